@@ -8,6 +8,7 @@ mod chat;
 mod cli;
 mod config;
 mod context;
+mod costs;
 mod dashboard;
 mod delegation;
 mod gateway;

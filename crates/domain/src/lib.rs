@@ -22,7 +22,7 @@ mod usage;
 pub use arguments::{ArgumentError, Arguments};
 pub use ids::{AgentId, CallId, Epoch, IdError, RequestId, RunId, RunnerId, Seq, Step};
 pub use key::{KeyError, SessionKey, SessionKind};
-pub use model::{ModelCatalog, ModelChain, ModelError, ModelRef, Thinking};
+pub use model::{ModelCatalog, ModelChain, ModelError, ModelRef, PromptSize, Thinking};
 pub use origin::{ChatAddress, Origin, Platform};
 pub use slash_command::{SlashCommand, Verb, command_form, split_command};
 pub use time::Timestamp;

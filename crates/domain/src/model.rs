@@ -37,6 +37,15 @@ pub enum Thinking {
     XHigh,
 }
 
+/// How much a model is shown of instructions and tools.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum PromptSize {
+    /// A few sentences and the main tools, for a small model.
+    Lean,
+    /// All that it may use.
+    Full,
+}
+
 /// The models that can be named.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ModelCatalog {

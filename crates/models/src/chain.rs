@@ -190,6 +190,9 @@ impl Step<'_> {
 
     async fn exchange(&mut self, model: &ModelRef, amendments: &[Amendment]) -> Result<ModelReply, Failure> {
         let target = Target::new(self.config, model)?;
+        if self.request.needs_price {
+            target.check_price()?;
+        }
         let mut exchange = Exchange::new(&target, &self.request, amendments)?;
         if self.models.begin_with_reasoning.lock().contains(model) {
             exchange.filter().expect_reasoning();

@@ -16,6 +16,8 @@ pub struct Request<'a> {
     pub tools: &'a [ToolDefinition],
     /// How much to reason. `None` leaves it to the provider.
     pub thinking: Option<Thinking>,
+    /// The call counts against a dollar budget, so a model whose price is unknown is passed over.
+    pub needs_price: bool,
 }
 
 /// One item of a conversation.

@@ -100,8 +100,19 @@ impl<'a> Target<'a> {
         Patience { before_first_event: allow(deep || local), between_events: allow(deep) }
     }
 
+    /// Fails unless the price of a call will be known.
+    pub fn check_price(&self) -> Result<(), Failure> {
+        if self.spec.cost.is_some() {
+            return Ok(());
+        }
+        Err(misconfigured(format!(
+            "its price is unknown, so budget.usd cannot be counted; it needs a cost in models.providers.{}.models",
+            self.provider.name
+        )))
+    }
+
     pub fn usage(&self, tokens: Tokens) -> Usage {
-        let cost = self.spec.cost;
+        let cost = self.spec.cost.unwrap_or_default();
         let uncached = tokens.input.saturating_sub(tokens.cache_read).saturating_sub(tokens.cache_write);
         // Cached tokens with no price of their own cost as much as others, so that a budget errs on the safe side.
         let or_input = |price: f64| if price > 0.0 { price } else { cost.input };
@@ -117,6 +128,7 @@ impl<'a> Target<'a> {
             cached_tokens: tokens.cache_read,
             output_tokens: tokens.output,
             usd: priced.iter().map(|&(tokens, price)| tokens as f64 * price).sum::<f64>() / 1e6,
+            unpriced_calls: self.spec.cost.is_none().into(),
         }
     }
 }

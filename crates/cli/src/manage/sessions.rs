@@ -196,7 +196,7 @@ impl Row<7> for Session {
             figures::word(self.status().as_str_name()),
             self.model.clone(),
             self.message_count.to_string(),
-            figures::usage(self.usage),
+            figures::usage(self.total_usage),
             figures::relative(self.update_time),
         ]
     }

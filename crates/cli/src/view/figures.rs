@@ -48,7 +48,7 @@ pub fn relative(time: Option<Timestamp>) -> String {
     }
 }
 
-/// Tokens and, where the config has prices, dollars. Empty if nothing was used.
+/// Tokens and dollars. Empty if nothing was used.
 pub fn usage(usage: Option<Usage>) -> String {
     let usage = usage.unwrap_or_default();
     let tokens = match usage.input_tokens + usage.output_tokens {
@@ -57,7 +57,7 @@ pub fn usage(usage: Option<Usage>) -> String {
         some @ 1000..1_000_000 => format!("{:.1}k", some as f64 / 1e3),
         many => format!("{:.1}M", many as f64 / 1e6),
     };
-    if usage.usd > 0.0 { format!("{tokens} tokens ${:.4}", usage.usd) } else { format!("{tokens} tokens") }
+    format!("{tokens} tokens, {}", baton_domain::Usage::from(usage).cost())
 }
 
 #[cfg(test)]

@@ -128,10 +128,9 @@ fn narrow(policy: &mut Policy, settings: &Settings, key: &str, resolver: &mut Re
 
 fn check_prices(agent: &AgentPolicy, providers: &BTreeMap<String, Provider>, key: &str, resolver: &mut Resolver) {
     let model = &agent.model.primary;
-    let priced = providers.get(&model.provider).is_some_and(|provider| provider.model(&model.id).cost.output > 0.0);
+    let priced = providers.get(&model.provider).is_some_and(|provider| provider.model(&model.id).cost.is_some());
     if agent.budget.usd.is_some() && !priced {
-        resolver
-            .warn(key, format!("{model} has no cost under models.providers, so its calls spend none of budget.usd"));
+        resolver.warn(key, format!("{model} has no cost under models.providers, so budget.usd refuses its calls"));
     }
 }
 

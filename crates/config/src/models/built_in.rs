@@ -2,7 +2,7 @@
 
 use baton_domain::ModelRef;
 
-use super::{Api, Cost, ModelSpec};
+use super::{Api, ModelSpec};
 use crate::Environment;
 
 const LAST_RESORT: &str = "claude-sonnet-4-6";
@@ -122,7 +122,8 @@ pub(super) fn assume(id: &str, api: Api) -> ModelSpec {
         max_tokens,
         // A level that is asked for is sent, and a model that refuses it is asked again without.
         reasoning: family.is_none_or(|family| family.reasoning),
-        cost: Cost::default(),
+        prompt: None,
+        cost: None,
         temperature: None,
         thinking: None,
     }

@@ -6,7 +6,7 @@ mod section;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use baton_domain::Thinking;
+use baton_domain::{PromptSize, Thinking};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -65,8 +65,10 @@ pub struct ModelSpec {
     pub max_tokens: u32,
     /// Whether it takes a thinking level.
     pub reasoning: bool,
-    /// Its prices. All zero unless configured.
-    pub cost: Cost,
+    /// `prompt`. Absent: its window decides.
+    pub prompt: Option<PromptSize>,
+    /// Its prices. Absent: they are unknown.
+    pub cost: Option<Cost>,
     /// `params.temperature`. Absent: the provider's default.
     pub temperature: Option<f64>,
     /// `params.thinking`: the level to use when neither the agent nor the spawn sets one.

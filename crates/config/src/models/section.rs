@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use baton_domain::ModelRef;
+use baton_domain::{ModelRef, PromptSize};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
@@ -87,7 +87,25 @@ struct ModelSection {
     max_tokens: Option<u32>,
     /// Whether it takes a thinking level.
     reasoning: Option<bool>,
-    cost: Cost,
+    /// How much it is shown. Default: "lean" for a contextWindow of 32768 or less, else "full".
+    prompt: Option<PromptSection>,
+    cost: Option<Cost>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum PromptSection {
+    Lean,
+    Full,
+}
+
+impl From<PromptSection> for PromptSize {
+    fn from(section: PromptSection) -> Self {
+        match section {
+            PromptSection::Lean => Self::Lean,
+            PromptSection::Full => Self::Full,
+        }
+    }
 }
 
 /// Settings for the model that the key names as provider/model-id.
@@ -231,6 +249,7 @@ impl ListedModel {
             context_window,
             max_tokens: section.max_tokens.unwrap_or(assumed.max_tokens.min(context_window.div_ceil(4))),
             reasoning: section.reasoning.unwrap_or(assumed.reasoning),
+            prompt: section.prompt.map(Into::into),
             cost: section.cost,
             ..assumed
         })

@@ -48,7 +48,7 @@ fn a_custom_provider_takes_only_its_listed_models() {
     let (provider, model) = config.model(&"local/org/m:8b".parse().unwrap()).unwrap();
     assert_eq!((provider.base_url.as_str(), &provider.key), ("http://127.0.0.1:1/v1", &None));
     assert_eq!(
-        (model.context_window, model.max_tokens, model.cost.output, model.temperature),
+        (model.context_window, model.max_tokens, model.cost.unwrap().output, model.temperature),
         (8000, 2000, 2.0, Some(0.2))
     );
     assert_has(&warnings(&config), "models.providers.odd.api");
@@ -82,4 +82,11 @@ fn a_reply_cannot_take_the_whole_window() {
     let file = "{models: {providers: {l: {baseUrl: 'http://127.0.0.1:1', models: [{id: 'm', contextWindow: 8000, maxTokens: 8000}]}}}}";
     let config = baton_config::Config::parse(file, [("BATON_STATE_DIR", "/nowhere")]).unwrap();
     assert_eq!(config.model(&"l/m".parse().unwrap()).unwrap().1.max_tokens, 2000);
+}
+
+#[test]
+fn a_model_s_entry_can_choose_its_prompt() {
+    let config = config("{models: {providers: {ollama: {models: [{id: 'a', prompt: 'full'}, {id: 'b'}]}}}}");
+    let prompt = |name: &str| config.model(&name.parse().unwrap()).unwrap().1.prompt;
+    assert_eq!(["ollama/a", "ollama/b"].map(prompt), [Some(baton_domain::PromptSize::Full), None]);
 }

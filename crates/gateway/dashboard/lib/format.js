@@ -49,12 +49,14 @@ export function tokens(...usages) {
 
 /**
  * @param {...(Usage | undefined)} usages
- * @returns {string} Their price together, or nothing if the models have none.
+ * @returns {string} Their price together, as far as it is known. Nothing if no model was called.
  */
 export function cost(...usages) {
+  if (!usages.some((usage) => usage?.modelCalls)) return "";
   const usd = usages.reduce((sum, usage) => sum + (usage?.usd ?? 0), 0);
-  if (!usd) return "";
-  return usd < 0.0001 ? "<$0.0001" : `$${usd.toFixed(usd < 1 ? 4 : 2)}`;
+  const known = usd > 0 && usd < 0.0001 ? "<$0.0001" : `$${usd.toFixed(usd < 1 ? 4 : 2)}`;
+  if (!usages.some((usage) => usage?.unpricedCalls)) return known;
+  return usd ? `${known} + unknown` : "cost unknown";
 }
 
 /**

@@ -2,9 +2,11 @@
 // 64-bit numbers, times and durations are strings.
 
 interface Usage {
+  modelCalls?: number;
   inputTokens?: string;
   outputTokens?: string;
   usd?: number;
+  unpricedCalls?: number;
 }
 
 interface Run {
@@ -21,6 +23,7 @@ interface Run {
   error?: string;
   model?: string;
   usage?: Usage;
+  totalUsage?: Usage;
   createTime: string;
   endTime?: string;
   activity?: string;
@@ -66,7 +69,7 @@ interface Session {
   model?: string;
   liveRunIds?: string[];
   messageCount?: number;
-  usage?: Usage;
+  totalUsage?: Usage;
   createTime: string;
   updateTime: string;
 }

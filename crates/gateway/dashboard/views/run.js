@@ -77,8 +77,8 @@ function factsView(run) {
   return facts([
     ["Model", run.model],
     ["Time", duration(end - start)],
-    ["Used", tokens(run.usage)],
-    ["Cost", cost(run.usage)],
+    ["Used", tokens(run.totalUsage)],
+    ["Cost", cost(run.totalUsage)],
     ["From", run.origin],
     ["Session", h("a", { href: link("sessions", run.sessionKey), title: run.sessionKey }, run.sessionKey)],
   ]);

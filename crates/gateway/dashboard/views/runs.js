@@ -133,7 +133,7 @@ function rowView({ run, depth, hasChildren }, tree, openId) {
           state,
           depth === 0 && h("span.muted", {}, ` · ${moment(run.createTime)}`),
         ),
-        h("span.figure", {}, joined(run.model, tokens(run.usage), cost(run.usage))),
+        h("span.figure", {}, joined(run.model, tokens(run.totalUsage), cost(run.totalUsage))),
       ),
     ),
   );

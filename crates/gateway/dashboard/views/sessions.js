@@ -75,7 +75,7 @@ function rowsView(sessions, openKey) {
  * @param {string} openKey
  * @returns {View}
  */
-function rowView({ sessionKey, label, agentId, status, messageCount = 0, model, usage, updateTime }, openKey) {
+function rowView({ sessionKey, label, agentId, status, messageCount = 0, model, totalUsage, updateTime }, openKey) {
   return h(
     "a.row",
     { key: sessionKey, href: link("sessions", sessionKey), "aria-current": sessionKey === openKey },
@@ -94,7 +94,7 @@ function rowView({ sessionKey, label, agentId, status, messageCount = 0, model, 
         "span.line.muted",
         {},
         h("span.grow", {}, joined(word(status), counted(messageCount, "message"))),
-        h("span.figure", {}, joined(model, tokens(usage), cost(usage))),
+        h("span.figure", {}, joined(model, tokens(totalUsage), cost(totalUsage))),
       ),
     ),
   );
@@ -121,8 +121,8 @@ function sessionView({ session, missing, transcript }) {
     [h("h2", {}, session.label || sessionKey), statusBadge(status), h("span.grow")],
     facts([
       ["Model", session.model],
-      ["Used", tokens(session.usage)],
-      ["Cost", cost(session.usage)],
+      ["Used", tokens(session.totalUsage)],
+      ["Cost", cost(session.totalUsage)],
       ["Opened", moment(session.createTime)],
       [
         "In progress",

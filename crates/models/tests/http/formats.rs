@@ -72,6 +72,7 @@ async fn usage_is_priced_with_cached_tokens_counted_once() {
             cached_tokens: 2_000_000,
             output_tokens: 100_000,
             usd: 4.0,
+            unpriced_calls: 0,
         };
         assert_eq!(usage, expected, "{format:?}");
     }

@@ -20,6 +20,7 @@ pub struct Rig {
     pub file: Value,
     pub system: &'static str,
     pub thinking: Option<Thinking>,
+    pub needs_price: bool,
     pub backoffs: u32,
     pub attempts: Arc<Mutex<Vec<Seen>>>,
     /// The pieces of text that a watcher of the last request holds.
@@ -41,6 +42,7 @@ impl Rig {
             server,
             system: "Be brief.",
             thinking: None,
+            needs_price: false,
             backoffs: 0,
             attempts,
             watched: Mutex::default(),
@@ -65,7 +67,13 @@ impl Rig {
     pub async fn ask(&self, chain: &[ModelRef], messages: &[Message<'_>]) -> Result<ModelReply, Verdict> {
         let parameters = json!({"type": "object", "properties": {"command": {"type": "string"}}}).into();
         let tools = [ToolDefinition { name: "exec".into(), description: "Runs a command.".into(), parameters }];
-        let request = Request { system: self.system, messages, tools: &tools, thinking: self.thinking };
+        let request = Request {
+            system: self.system,
+            messages,
+            tools: &tools,
+            thinking: self.thinking,
+            needs_price: self.needs_price,
+        };
         self.watched.lock().clear();
         let watch = |progress: Progress<'_>| match progress {
             Progress::Text(text) => self.watched.lock().push(text.to_owned()),

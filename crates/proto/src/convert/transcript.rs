@@ -126,15 +126,17 @@ impl From<pb::ToolCall> for ToolCall {
 }
 
 impl From<Usage> for pb::Usage {
-    fn from(Usage { model_calls, input_tokens, cached_tokens, output_tokens, usd }: Usage) -> Self {
-        Self { model_calls, input_tokens, cached_tokens, output_tokens, usd }
+    fn from(Usage { model_calls, input_tokens, cached_tokens, output_tokens, usd, unpriced_calls }: Usage) -> Self {
+        Self { model_calls, input_tokens, cached_tokens, output_tokens, usd, unpriced_calls }
     }
 }
 
 impl From<pb::Usage> for Usage {
-    fn from(pb::Usage { model_calls, input_tokens, cached_tokens, output_tokens, usd }: pb::Usage) -> Self {
+    fn from(
+        pb::Usage { model_calls, input_tokens, cached_tokens, output_tokens, usd, unpriced_calls }: pb::Usage,
+    ) -> Self {
         let usd = if usd.is_finite() { usd.max(0.0) } else { 0.0 };
-        Self { model_calls, input_tokens, cached_tokens, output_tokens, usd }
+        Self { model_calls, input_tokens, cached_tokens, output_tokens, usd, unpriced_calls }
     }
 }
 

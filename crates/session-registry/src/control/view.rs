@@ -148,6 +148,7 @@ pub(super) fn session(policy: &Policy, session: &Session) -> pb::Session {
         live_run_ids: session.live.iter().map(ToString::to_string).collect(),
         message_count: session.length.0,
         usage: Some(session.usage.into()),
+        total_usage: Some(session.total_usage().into()),
         create_time: Some(wire::time(session.created)),
         update_time: Some(wire::time(session.updated)),
     }

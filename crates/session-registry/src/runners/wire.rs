@@ -54,8 +54,8 @@ pub(super) fn directive(directive: Directive) -> pb::Directive {
         has_room
     });
     let action = directive.action.map(|action| match action {
-        Action::CallModel { backoffs, command } => {
-            directive::Action::CallModel(pb::CallModel { backoffs, command: wire::text(command) })
+        Action::CallModel { backoffs, command, needs_price } => {
+            directive::Action::CallModel(pb::CallModel { backoffs, command: wire::text(command), needs_price })
         }
         Action::RunTools(calls) => {
             directive::Action::RunTools(pb::RunTools { calls: calls.into_iter().map(Into::into).collect() })

@@ -32,8 +32,8 @@ impl<'a> Thinker<'a> {
         loop {
             let plan = self.fit.plan(transcript);
             let answer = match &plan {
-                Plan::Answer(view) => self.answer(view, order.backoffs).await,
-                Plan::Compact(piece) => Box::pin(self.summarise(piece, order.backoffs)).await,
+                Plan::Answer(view) => self.answer(view, &order).await,
+                Plan::Compact(piece) => Box::pin(self.summarise(piece, &order)).await,
             };
             match (answer, plan) {
                 (Ok(reply), Plan::Answer(_)) => return Ok(Outcome::Reply(reply.into())),
@@ -65,11 +65,17 @@ impl<'a> Thinker<'a> {
         Ok(Some(SkillExpansion { skill: Some(message), allowed_tools: skill.allowed_tools.clone() }))
     }
 
-    async fn answer(&self, view: &View<'_>, backoffs: u32) -> Result<ModelReply, Verdict> {
+    async fn answer(&self, view: &View<'_>, order: &CallModel) -> Result<ModelReply, Verdict> {
+        let CallModel { backoffs, needs_price, .. } = *order;
         let Setting { runner, models, prompt, thinking, .. } = self.setting;
         let messages = view.messages();
-        let request =
-            Request { system: &prompt.system, messages: &messages, tools: &prompt.tools, thinking: *thinking };
+        let request = Request {
+            system: &prompt.system,
+            messages: &messages,
+            tools: &prompt.tools,
+            thinking: *thinking,
+            needs_price,
+        };
         let relay = Relay::default();
         let reply =
             Box::pin(runner.models.complete(&prompt.recipe.config, models, request, backoffs, |news| relay.hear(news)));
@@ -81,15 +87,15 @@ impl<'a> Thinker<'a> {
     }
 
     /// Gives an empty reply for a piece that is refused, but only if the model takes other requests.
-    async fn summarise(&self, piece: &Piece, backoffs: u32) -> Result<ModelReply, Verdict> {
+    async fn summarise(&self, piece: &Piece, order: &CallModel) -> Result<ModelReply, Verdict> {
+        let CallModel { backoffs, needs_price, .. } = *order;
         let Setting { runner, models, prompt, .. } = self.setting;
         let [messages, greeting] = [&piece.request, "Reply with OK."].map(|text| [Message::User(text.into())]);
-        let request = Request { system: Piece::SYSTEM, messages: &messages, ..Request::default() };
+        let request = Request { system: Piece::SYSTEM, messages: &messages, needs_price, ..Request::default() };
         let ask = |request| runner.models.complete(&prompt.recipe.config, models, request, backoffs, |_| {});
         match ask(request).await {
             Err(Verdict::Rejected(_)) => {
-                let probe =
-                    Request { system: &prompt.system, messages: &greeting, tools: &prompt.tools, thinking: None };
+                let probe = Request { system: &prompt.system, messages: &greeting, tools: &prompt.tools, ..request };
                 Ok(ModelReply { usage: ask(probe).await?.usage, ..ModelReply::default() })
             }
             answer => answer,

@@ -9,10 +9,10 @@ impl Transaction<'_> {
     pub(super) fn describe_session(&mut self, key: &SessionKey) -> Result<String> {
         let session = self.session(key)?.clone();
         let model = model_chain(self.policy, &session).first().map(ToString::to_string).unwrap_or_default();
-        let usage = session.usage;
+        let usage = session.total_usage();
         let mut lines = vec![
             format!("Session `{key}`, on `{model}`: {}.", session.status()),
-            format!("Used so far: {} model calls, {} tokens, ${:.4}.", usage.model_calls, usage.tokens(), usage.usd),
+            format!("Used so far: {} model calls, {} tokens, {}.", usage.model_calls, usage.tokens(), usage.cost()),
         ];
         let mut runs: Vec<_> = session.live.iter().copied().chain(session.started.iter().map(|s| s.run)).collect();
         runs.sort();
@@ -29,7 +29,9 @@ impl Transaction<'_> {
         let name = run.label.as_deref().unwrap_or(run.session.agent().as_str());
         let state = run.progress(now).unwrap_or_else(|| format!("{} after {} s", run.status(), run.age(now).as_secs()));
         let approvals: String = run.approvals().map(|approval| format!(" (/approve {})", approval.id)).collect();
-        Ok(format!("- {name}: {state}{approvals}"))
+        let cost =
+            if run.total_usage.model_calls > 0 { format!(", {}", run.total_usage.cost()) } else { String::new() };
+        Ok(format!("- {name}: {state}{cost}{approvals}"))
     }
 
     pub(super) fn describe_subagents(&mut self, key: &SessionKey) -> Result<String> {

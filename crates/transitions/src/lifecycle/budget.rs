@@ -30,19 +30,40 @@ impl Transaction<'_> {
                 "the request has spent its budget; raise agents.defaults.budget.{key} (now {limit}) to allow more"
             );
         }
+        // Runners ask no unpriced model under such a budget, but a provider can fail to send the bill that it promises.
+        if budget.usd.is_some() && spent.unpriced_calls > 0 {
+            refuse!(
+                Forbidden,
+                "a model call had no known price, so budget.usd cannot be counted; give the model a cost under \
+                 models.providers"
+            );
+        }
         allowance.reserved += 1;
+        if let Some(turn) = self.run_mut(id)?.turn_mut() {
+            turn.needs_price = budget.usd.is_some();
+        }
         Ok(())
     }
 
-    /// Adds what a model call consumed to its run, its session and every run above.
+    /// Adds what a model call consumed to its run, its session, and every run and session above.
     pub(super) fn charge(&mut self, id: RunId, usage: Usage) -> Result<()> {
         let usage = Usage { model_calls: 1, ..usage };
         let run = self.run_mut(id)?;
         run.usage += usage;
         let key = run.session.clone();
         self.session_mut(&key)?.usage += usage;
+        // A session can appear in one lineage several times, as when two agents write to each other.
+        let mut charged = vec![key];
         for id in self.lineage(id)? {
-            self.run_mut(id)?.total_usage += usage;
+            let run = self.run_mut(id)?;
+            run.total_usage += usage;
+            let key = run.session.clone();
+            if !charged.contains(&key)
+                && let Some(session) = self.find_session_mut(&key)?
+            {
+                session.delegated_usage += usage;
+                charged.push(key);
+            }
         }
         Ok(())
     }

@@ -67,6 +67,8 @@ pub enum Action {
         backoffs: u32,
         /// A slash command that may name a skill.
         command: Option<String>,
+        /// A model whose price is unknown must not be asked.
+        needs_price: bool,
     },
     /// Run these tools, unless they are running already.
     RunTools(Vec<ToolCall>),
@@ -135,7 +137,8 @@ impl Transaction<'_> {
         let (step, key) = (run.step, run.session.clone());
         let (action, entries) = match run.turn() {
             Some(turn) if run.calls().is_empty() => {
-                let action = Action::CallModel { backoffs: turn.backoffs, command: turn.command.clone() };
+                let (backoffs, needs_price) = (turn.backoffs, turn.needs_price);
+                let action = Action::CallModel { backoffs, command: turn.command.clone(), needs_price };
                 (action, self.entries(&key, known, PAGE)?)
             }
             _ => {

@@ -37,6 +37,9 @@ pub struct Turn {
     pub allowed_tools: Option<Vec<String>>,
     /// The next model call is already counted in the allowance.
     pub reserved: bool,
+    /// That allowance is in dollars too, so the call must have a price.
+    #[serde(default)]
+    pub needs_price: bool,
     /// The model that is asked first.
     pub model: Option<ModelRef>,
     /// How often the next model call has been put off.

@@ -55,6 +55,9 @@ pub struct Session {
     pub announced: u32,
     /// What its own model calls consumed.
     pub usage: Usage,
+    /// What other sessions consumed in the work that it gave them.
+    #[serde(default)]
+    pub delegated_usage: Usage,
 }
 
 /// How long a session can be addressed.
@@ -120,7 +123,15 @@ impl Session {
             reset_at: Seq(0),
             announced: 0,
             usage: Usage::default(),
+            delegated_usage: Usage::default(),
         }
+    }
+
+    /// What it consumed together with all that it delegated.
+    pub fn total_usage(&self) -> Usage {
+        let mut total = self.usage;
+        total += self.delegated_usage;
+        total
     }
 
     /// Whether it can no longer be addressed.

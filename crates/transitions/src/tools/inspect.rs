@@ -68,7 +68,7 @@ impl Transaction<'_> {
         let session = self.subject(caller, arguments)?;
         let mut result = self.session_row_json(&session);
         result["state"] = std::mem::replace(&mut result["status"], json!("ok"));
-        result["usage"] = usage_json(session.usage);
+        result["usage"] = usage_json(session.total_usage());
         result["runs"] = session.live.iter().map(|id| self.run_json(*id)).collect::<Result<_>>()?;
         let mut children = Vec::new();
         for child in self.subagents_of(&session)? {
@@ -140,5 +140,10 @@ impl Transaction<'_> {
 }
 
 fn usage_json(usage: Usage) -> Value {
-    json!({"modelCalls": usage.model_calls, "tokens": usage.tokens(), "usd": usage.usd})
+    let mut json = json!({"modelCalls": usage.model_calls, "tokens": usage.tokens(), "usd": usage.usd});
+    if usage.unpriced_calls > 0 {
+        json["unpricedCalls"] = json!(usage.unpriced_calls);
+        json["cost"] = json!(usage.cost());
+    }
+    json
 }
