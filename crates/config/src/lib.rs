@@ -22,7 +22,7 @@ mod session;
 mod skills;
 mod tools;
 
-pub use agents::Agent;
+pub use agents::{Agent, SandboxPaths};
 pub use config::Config;
 pub use diagnostic::{Diagnostic, Error};
 pub use environment::Environment;

@@ -13,6 +13,7 @@ mod ids;
 mod key;
 mod model;
 mod origin;
+mod seen;
 mod slash_command;
 mod time;
 mod tool_definition;
@@ -24,6 +25,7 @@ pub use ids::{AgentId, CallId, Epoch, IdError, RequestId, RunId, RunnerId, Seq, 
 pub use key::{KeyError, SessionKey, SessionKind};
 pub use model::{ModelCatalog, ModelChain, ModelError, ModelRef, PromptSize, Thinking};
 pub use origin::{ChatAddress, Origin, Platform};
+pub use seen::{Digest, Seen, Sighting};
 pub use slash_command::{SlashCommand, Verb, command_form, split_command};
 pub use time::Timestamp;
 pub use tool_definition::{Schema, ToolDefinition};

@@ -12,6 +12,7 @@ use baton_domain::{
     text::fold,
 };
 
+pub use sandbox::SandboxPaths;
 pub(crate) use section::{AgentsSection, limit};
 
 use self::section::{AgentSection, Settings};
@@ -34,6 +35,8 @@ pub struct Agent {
     pub skills: Option<Vec<String>>,
     /// `tools.exec`.
     pub exec: ExecSettings,
+    /// `sandbox.read` and `sandbox.write`.
+    pub sandbox_paths: SandboxPaths,
 }
 
 /// The sections that agents depend on.
@@ -81,7 +84,12 @@ impl Team<'_> {
             self.check_keys(&agent.model, resolver);
             check_prices(&agent, self.providers, &key, resolver);
             let skills = own.settings.skills.as_ref().or(defaults.skills.as_ref()).cloned();
-            agents.insert(id.clone(), Agent { id, workspace, skills, exec });
+            let mut sandbox_paths = SandboxPaths::default();
+            for (block, key) in [(&defaults.sandbox, "agents.defaults"), (&own.settings.sandbox, &key)] {
+                block.apply_paths_to(&mut sandbox_paths, key, resolver);
+                block.check_limits(&agent.sandbox, key, resolver);
+            }
+            agents.insert(id.clone(), Agent { id, workspace, skills, exec, sandbox_paths });
             policy.agents.push(agent);
         }
         self.tools.apply_to(&mut policy, resolver);

@@ -54,16 +54,26 @@ struct Level {
     /// Rules for spawned children.
     #[schemars(extend("x-closed" = {"tools": {"deny": ["*"]}}))]
     subagents: NestedRules,
-    /// Rules for sandboxed sessions.
+    /// Rules for sandboxed sessions. They get web_fetch and MCP tools only if `allow` or `alsoAllow` names them.
     #[schemars(extend("x-closed" = {"tools": {"deny": ["*"]}}))]
     sandbox: NestedRules,
     #[schemars(extend("x-closed" = {"security": "deny"}))]
     exec: ExecSection,
+    elevated: ElevatedSection,
     fs: FsSection,
     /// Rules by provider. Baton cannot tell providers apart here, so it applies them to all.
     by_provider: BTreeMap<String, Rules>,
     /// Rules by sender. Baton cannot tell senders apart here, so it applies them to all.
     tools_by_sender: BTreeMap<String, Rules>,
+}
+
+/// Commands that ask to run outside their confinement. An owner approves each.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct ElevatedSection {
+    /// False refuses them without asking, whatever a narrower block says. Default: true.
+    #[schemars(extend("x-closed" = false))]
+    enabled: Option<bool>,
 }
 
 /// The file tools.
@@ -136,12 +146,17 @@ impl ToolsSection {
         for (level, key) in levels {
             agent.tools.0.extend(level.rules.lists(key, resolver));
             if level.fs.workspace_only == Some(false) {
-                resolver.warn(&format!("{key}.fs.workspaceOnly"), "is ignored: file tools never leave the workspace");
+                resolver.warn(
+                    &format!("{key}.fs.workspaceOnly"),
+                    "is ignored; name paths in sandbox.read or sandbox.write",
+                );
             }
             agent.tools.0.extend(level.conditional_rules(key, resolver));
             agent.tools_as_child.0.extend(level.subagents.layers(&format!("{key}.subagents"), resolver));
             agent.tools_in_sandbox.0.extend(level.sandbox.layers(&format!("{key}.sandbox"), resolver));
+            agent.exec.may_elevate &= level.elevated.enabled != Some(false);
         }
+        agent.tools_in_sandbox.0.push(NestedRules::sandbox_layer(&levels.map(|(level, _)| &level.sandbox)));
         for (_, key) in own.iter().filter(|(section, _)| section.agent_to_agent.is_some()) {
             resolver.warn(&format!("{key}.agentToAgent"), "cannot be enforced, so sending and bridging are denied");
             deny(agent, &[SessionTool::Send.name(), SessionTool::Bridge.name()]);

@@ -49,6 +49,14 @@ impl NestedRules {
     pub fn layers(&self, key: &str, resolver: &mut Resolver) -> Vec<ToolFilter> {
         self.tools.layers(&format!("{key}.tools"), resolver)
     }
+
+    /// The tools that a sandbox binds, and those others that a level names. `web_fetch` and MCP tools run outside it.
+    pub fn sandbox_layer(levels: &[&Self]) -> ToolFilter {
+        let bound = ["group:fs", "group:runtime", "group:sessions"].map(String::from);
+        let lists = levels.iter().flat_map(|level| level.tools.allow.iter().chain([&level.tools.also_allow]));
+        let named = lists.flat_map(|names| tool_patterns(names));
+        ToolFilter { allow: Some(bound.into_iter().chain(named).collect()), deny: Vec::new() }
+    }
 }
 
 impl Rules {

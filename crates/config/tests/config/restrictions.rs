@@ -92,11 +92,32 @@ fn commands_run_ask_or_are_refused() {
 }
 
 #[test]
+fn a_sandbox_offers_tools_that_run_outside_it_only_by_name() {
+    let offered = |tools| {
+        let rights = agent(&team(tools, ""), "main").tools_in_sandbox.clone();
+        ["exec", "sessions_spawn", "web_fetch", "wiki__find"].map(|tool| rights.permits(tool))
+    };
+    assert_eq!(offered(""), [true, true, false, false]);
+    assert_eq!(offered("sandbox: {tools: {alsoAllow: ['wiki__*']}}"), [true, true, false, true]);
+    assert_eq!(offered("sandbox: {tools: {allow: ['exec', 'web_fetch']}}"), [true, false, true, false]);
+}
+
+#[test]
+fn commands_are_confined_unless_the_config_says_otherwise() {
+    assert_eq!(agent(&team("", ""), "main").sandbox.mode, SandboxMode::Workspace);
+    let config =
+        team("elevated: {enabled: false}", "sandbox: {read: '/usr', write: [' ']}, tools: {elevated: {enabled: true}}");
+    let paths = &config.agents[&config.policy.default_agent].sandbox_paths;
+    assert_eq!((paths.read.clone(), paths.write.len()), (vec!["/usr".into()], 0));
+    assert!(!agent(&config, "main").exec.may_elevate);
+}
+
+#[test]
 fn a_sandbox_that_is_not_understood_is_the_tightest() {
     let sandbox = |own| agent(&team("", own), "main").sandbox;
     let open = sandbox("sandbox: {mode: 'non-main', workspaceAccess: 'ro', docker: {network: 'bridge'}}");
     assert_eq!(open.mode, SandboxMode::NonMain);
-    assert_eq!(open.sandbox, Sandbox { workspace: WorkspaceAccess::ReadOnly, network: true });
+    assert_eq!(open.sandbox, Sandbox { workspace: WorkspaceAccess::ReadOnly, network: true, ..Sandbox::default() });
     for own in [
         "sandbox: true",
         "sandbx: {mode: 'non-main'}",

@@ -15,6 +15,8 @@ pub struct ExecPolicy {
     pub allowlist: Vec<String>,
     /// How long an approval waits before it counts as refused.
     pub approval_timeout: Duration,
+    /// `tools.elevated.enabled`: whether a command may ask to run outside its confinement.
+    pub may_elevate: bool,
 }
 
 /// `tools.exec.security`.
@@ -57,6 +59,7 @@ impl Default for ExecPolicy {
             ask: ExecAsk::OnMiss,
             allowlist: Vec::new(),
             approval_timeout: Duration::from_secs(1800),
+            may_elevate: true,
         }
     }
 }
@@ -74,6 +77,15 @@ impl ExecPolicy {
                 "tools.exec.allowlist does not cover this command; run one listed program at a time, \
                  without shell syntax or env",
             ),
+        }
+    }
+
+    /// Judges a command that is to run outside its confinement. No list or setting lets that pass unasked.
+    pub fn judge_elevated(&self, command: &str, sets_env: bool) -> ExecVerdict {
+        match self.judge(command, sets_env) {
+            refusal @ ExecVerdict::Refuse(_) => refusal,
+            _ if self.may_elevate => ExecVerdict::Ask,
+            _ => ExecVerdict::Refuse("tools.elevated.enabled is false, so no command can run outside the confinement"),
         }
     }
 
@@ -170,6 +182,18 @@ mod tests {
         ];
         for command in commands {
             assert_eq!(verdict(command), ExecVerdict::Ask, "{command}");
+        }
+    }
+
+    #[test]
+    fn an_elevated_command_never_runs_unasked() {
+        use {ExecAsk::*, ExecSecurity::*};
+        assert_eq!(policy(Full, Off).judge_elevated("id", false), ExecVerdict::Ask);
+        assert_eq!(policy(Allowlist, Off).judge_elevated("ls", false), ExecVerdict::Ask);
+        for closed in
+            [policy(Allowlist, Off), policy(Deny, Off), ExecPolicy { may_elevate: false, ..policy(Full, Off) }]
+        {
+            assert!(matches!(closed.judge_elevated("id", false), ExecVerdict::Refuse(_)));
         }
     }
 

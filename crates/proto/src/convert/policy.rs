@@ -1,6 +1,9 @@
-//! Tool rights and sandboxes, as a turn carries them.
+//! Tool rights, sandboxes and sightings, as a turn carries them.
 
-use baton_domain::policy::{Sandbox, ToolFilter, WorkspaceAccess};
+use baton_domain::{
+    Digest, Sighting,
+    policy::{Sandbox, ToolFilter, WorkspaceAccess},
+};
 
 use crate::registry::v1 as pb;
 
@@ -23,7 +26,8 @@ impl From<Sandbox> for pb::Sandbox {
             WorkspaceAccess::ReadOnly => pb::WorkspaceAccess::ReadOnly,
             WorkspaceAccess::ReadWrite => pb::WorkspaceAccess::ReadWrite,
         };
-        Self { workspace: workspace.into(), network: sandbox.network }
+        let folder = sandbox.folder.map(|folder| folder.to_string()).unwrap_or_default();
+        Self { workspace: workspace.into(), network: sandbox.network, guest: sandbox.guest, folder }
     }
 }
 
@@ -34,6 +38,18 @@ impl From<pb::Sandbox> for Sandbox {
             pb::WorkspaceAccess::ReadOnly => WorkspaceAccess::ReadOnly,
             pb::WorkspaceAccess::ReadWrite => WorkspaceAccess::ReadWrite,
         };
-        Self { workspace, network: sandbox.network }
+        Self { workspace, network: sandbox.network, guest: sandbox.guest, folder: sandbox.folder.parse().ok() }
+    }
+}
+
+impl From<Sighting> for pb::Sighting {
+    fn from(sighting: Sighting) -> Self {
+        Self { subject: sighting.subject.0, content: sighting.content.0 }
+    }
+}
+
+impl From<pb::Sighting> for Sighting {
+    fn from(sighting: pb::Sighting) -> Self {
+        Self { subject: Digest(sighting.subject), content: Digest(sighting.content) }
     }
 }

@@ -40,6 +40,7 @@ fn turn(assignment: Assignment) -> pb::Turn {
         thinking: wire::text(assignment.thinking.map(|level| level.as_str())),
         tools: assignment.tools.0.into_iter().map(Into::into).collect(),
         sandbox: assignment.sandbox.map(Into::into),
+        seen: assignment.seen.iter().map(Into::into).collect(),
         traceparent: assignment.trace.unwrap_or_default(),
         context_start: assignment.context_start.0,
         directive: Some(directive(assignment.directive)),
@@ -68,14 +69,16 @@ pub(super) fn read_commit(request: pb::CommitRequest) -> Result<Commit, WireErro
     use commit_request::Outcome as Wire;
     let outcome = match required("outcome", request.outcome)? {
         Wire::Reply(reply) => Outcome::Reply(reply.try_into()?),
-        Wire::Tool(pb::ToolOutcome { result, exit_code }) => {
+        Wire::Tool(pb::ToolOutcome { result, exit_code, seen }) => {
             let result = required("result", result)?;
             Outcome::Tool(
                 CallId::new(result.call_id),
                 ToolOutput { text: result.output, failed: result.failed },
                 exit_code,
+                seen.into_iter().map(Into::into).collect(),
             )
         }
+        Wire::Unconfinable(command) => Outcome::Unconfinable(CallId::new(command.call_id), command.reason),
         Wire::Compaction(pb::Compaction { summary, usage }) => {
             let summary = required("summary", summary)?;
             Outcome::Compaction {

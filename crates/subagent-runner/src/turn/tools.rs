@@ -89,5 +89,5 @@ pub fn refusal(call: ToolCall, reason: &impl Display) -> Outcome {
 fn outcome(call: ToolCall, output: ToolOutput, exit_code: Option<i32>) -> Outcome {
     let ToolOutput { text: output, failed } = output;
     let result = pb::ToolResult { call_id: call.id.to_string(), tool: call.name, output, failed };
-    Outcome::Tool(ToolOutcome { result: Some(result), exit_code })
+    Outcome::Tool(ToolOutcome { result: Some(result), exit_code, seen: Vec::new() })
 }

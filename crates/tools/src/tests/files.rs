@@ -153,7 +153,7 @@ async fn skills_can_be_read_but_not_changed() {
 async fn workspace_access_binds_the_file_tools() {
     let mut bench = Bench::new();
     let shared = bench.put("workspace/a", "shared");
-    bench.sandbox = Some(Sandbox { workspace: WorkspaceAccess::ReadOnly, network: false });
+    bench.sandbox = Some(Sandbox { workspace: WorkspaceAccess::ReadOnly, network: false, ..Sandbox::default() });
     assert_eq!(bench.ok("read", json!({"path": "a"})).await, "shared");
     bench.refuses("write", json!({"path": "a", "content": "x"}), "workspaceAccess").await;
 

@@ -9,7 +9,7 @@ use super::Bench;
 /// A sandboxed session, or nothing on a kernel without Landlock, where the command must have been refused.
 async fn sandboxed(workspace: WorkspaceAccess, network: bool) -> Option<Bench> {
     let mut bench = Bench::new();
-    bench.sandbox = Some(Sandbox { workspace, network });
+    bench.sandbox = Some(Sandbox { workspace, network, ..Sandbox::default() });
     let output = bench.call("exec", json!({"command": "true"})).await.output;
     if output.failed {
         assert!(output.text.contains("cannot be enforced") && std::env::var_os("CI").is_none(), "{}", output.text);
@@ -78,7 +78,7 @@ async fn the_network_is_off_unless_it_is_granted() {
     for command in &commands {
         bench.refuses("exec", json!({"command": command}), "not permitted").await;
     }
-    bench.sandbox = Some(Sandbox { workspace: WorkspaceAccess::ReadWrite, network: true });
+    bench.sandbox = Some(Sandbox { workspace: WorkspaceAccess::ReadWrite, network: true, ..Sandbox::default() });
     for command in &commands {
         bench.sh(command).await;
     }
@@ -99,7 +99,7 @@ async fn unix_sockets_stay_closed_with_the_network_on() {
 #[tokio::test]
 async fn a_workspace_that_holds_batons_own_files_cannot_be_sandboxed() {
     let mut bench = Bench::new();
-    bench.sandbox = Some(Sandbox { workspace: WorkspaceAccess::ReadWrite, network: false });
+    bench.sandbox = Some(Sandbox { workspace: WorkspaceAccess::ReadWrite, network: false, ..Sandbox::default() });
     bench.config.path = Some(bench.put("workspace/baton.json", "{}"));
     bench.refuses("exec", json!({"command": "touch ran"}), "must move one of them").await;
     assert!(!bench.path("workspace/ran").exists());
@@ -115,7 +115,7 @@ async fn without_landlock_the_command_does_not_run() {
     seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
 
     let mut bench = Bench::new();
-    bench.sandbox = Some(Sandbox { workspace: WorkspaceAccess::ReadWrite, network: true });
+    bench.sandbox = Some(Sandbox { workspace: WorkspaceAccess::ReadWrite, network: true, ..Sandbox::default() });
     bench.refuses("exec", json!({"command": "touch ran"}), "needs Linux 6.2 or later with Landlock").await;
     assert!(!bench.path("workspace/ran").exists());
 }

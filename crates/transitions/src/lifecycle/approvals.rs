@@ -1,9 +1,11 @@
 //! Commands that wait for a person's decision.
 
-use baton_domain::{Arguments, Origin, RunId, ToolCall, ToolOutput};
+use baton_domain::{Arguments, CallId, Origin, RunId, ToolCall, ToolOutput};
 use serde::{Deserialize, Serialize};
 
-use crate::{Approval, ApprovalId, CallState, Error, PostContent, Record, Result, Run, Transaction, error::refuse};
+use crate::{
+    Approval, ApprovalId, CallState, Error, OpenCall, PostContent, Record, Result, Run, Transaction, error::refuse,
+};
 
 /// Leads from an approval's id to the run that asks.
 #[derive(Serialize, Deserialize)]
@@ -19,18 +21,49 @@ impl Record for Asker {
 
 impl Transaction<'_> {
     /// Asks the person who started the work, and stops the clocks of all that waits for the answer.
-    pub(super) fn ask_approval(&mut self, id: RunId, exec: &Arguments) -> Result<Approval> {
+    ///
+    /// `reason` says why a command that did not ask to be elevated has to be.
+    pub(super) fn ask_approval(&mut self, id: RunId, exec: &Arguments, reason: Option<&str>) -> Result<Approval> {
         let run = self.run(id)?;
         let agent = run.session.agent().clone();
         let who = run.label.clone().unwrap_or_else(|| agent.to_string());
         let expires = self.now + self.agent(&agent)?.exec.approval_timeout;
-        let approval = Approval { id: self.unused_approval_id()?, command: describe(exec)?, expires };
+        let approval = Approval { id: self.unused_approval_id()?, command: describe(exec, reason)?, expires };
         let held = self.hold_clocks(id)?;
         self.set_record(&approval.id.0, Some(&Asker { run: id, held }))?;
         let Approval { id: code, command, .. } = &approval;
         let question = format!("{} asks to run:\n\n{command}\n\n/approve {code}\n/deny {code}", visible(&who));
         self.post(id, PostContent::Verbatim(question))?;
         Ok(approval)
+    }
+
+    /// Turns a command that its runner cannot confine into an elevated one, which waits for approval like any other.
+    ///
+    /// Only the open call changes. The transcript keeps what the model wrote.
+    pub(super) fn ask_to_run_unconfined(&mut self, id: RunId, call: &CallId, reason: &str) -> Result<()> {
+        let started = |open: &&OpenCall| open.call.id == *call && open.state == CallState::Started;
+        let Some(mut exec) = self.run(id)?.calls().iter().find(started).map(|open| open.call.clone()) else {
+            return Ok(());
+        };
+        if Arguments::parse(&exec.arguments)?.flag("elevated") {
+            // The runner has repeated its report, and the command was approved in between.
+            return Ok(());
+        }
+        let arguments = Arguments::parse(&exec.arguments)?.with("elevated", true);
+        exec.arguments = arguments.to_json();
+        match self.check_call(id, &exec).and_then(|session| self.needs_approval(&session, &arguments)) {
+            Err(Error::Refused(refusal)) => {
+                let output = ToolOutput::failure("forbidden", format_args!("{refusal} ({reason})"));
+                return self.close_call(id, call, output, None);
+            }
+            verdict => verdict?,
+        };
+        let approval = self.ask_approval(id, &arguments, Some(reason))?;
+        let mut calls = self.run_mut(id)?.job.iter_mut().flat_map(|job| &mut job.calls);
+        if let Some(open) = calls.find(|open| open.call.id == *call) {
+            open.call = exec;
+        }
+        self.set_call_state(id, call, CallState::Asking(approval))
     }
 
     /// Holds a run and those above it, up to the first that does not wait for the one below.
@@ -114,12 +147,18 @@ impl Transaction<'_> {
 }
 
 /// All that decides what a command does.
-fn describe(exec: &Arguments) -> Result<String> {
+fn describe(exec: &Arguments, reason: Option<&str>) -> Result<String> {
     let mut text = exec.required("command")?;
     for (name, caption) in [("workdir", "in folder"), ("env", "with variables")] {
         if let Some(value) = exec.get(name) {
             text.push_str(&format!("\n({caption} {value})"));
         }
+    }
+    if exec.flag("elevated") {
+        text.push_str("\n(elevated: not confined, so it can reach all that Baton's user can)");
+    }
+    if let Some(reason) = reason {
+        text.push_str(&format!("\n({reason})"));
     }
     Ok(visible(&text))
 }

@@ -1,7 +1,8 @@
 //! Open tool calls: their order, the policy that they pass, and the one result that each gets.
 
 use baton_domain::{
-    Arguments, CallId, EntryBody, FinallyReport, RunId, ToolCall, ToolOutput, policy::ExecVerdict,
+    Arguments, CallId, EntryBody, FinallyReport, RunId, ToolCall, ToolOutput,
+    policy::{ExecPolicy, ExecVerdict},
     session_tools::SessionTool,
 };
 use serde_json::json;
@@ -39,7 +40,7 @@ impl Transaction<'_> {
         if call.name == "exec" {
             let arguments = Arguments::parse(&call.arguments)?;
             if self.needs_approval(&session, &arguments)? {
-                return Ok(Admitted::Open(CallState::Asking(self.ask_approval(id, &arguments)?)));
+                return Ok(Admitted::Open(CallState::Asking(self.ask_approval(id, &arguments, None)?)));
             }
         }
         Ok(Admitted::Open(CallState::Cleared))
@@ -62,7 +63,8 @@ impl Transaction<'_> {
     /// Refuses a command that no approval could let run.
     pub(super) fn needs_approval(&self, session: &Session, exec: &Arguments) -> Result<bool> {
         let sets_env = exec.structure("env").is_some_and(|env| env != json!({}) && env != json!([]));
-        match self.agent(session.key.agent())?.exec.judge(&exec.required("command")?, sets_env) {
+        let judge = if exec.flag("elevated") { ExecPolicy::judge_elevated } else { ExecPolicy::judge };
+        match judge(&self.agent(session.key.agent())?.exec, &exec.required("command")?, sets_env) {
             ExecVerdict::Run => Ok(false),
             ExecVerdict::Ask => Ok(true),
             ExecVerdict::Refuse(reason) => refuse!(Forbidden, "{reason}"),

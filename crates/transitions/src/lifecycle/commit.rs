@@ -3,7 +3,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use baton_domain::{
-    CallId, EntryBody, ModelReply, RunId, Seq, Step, ToolOutput, Usage, control_words, limits, text::excerpt,
+    CallId, EntryBody, ModelReply, RunId, Seq, Sighting, Step, ToolOutput, Usage, control_words, limits, text::excerpt,
 };
 
 use super::Directive;
@@ -29,8 +29,10 @@ pub struct Commit {
 pub enum Outcome {
     /// The model answered.
     Reply(ModelReply),
-    /// A tool ended, with this exit code if it was a command.
-    Tool(CallId, ToolOutput, Option<i32>),
+    /// A tool ended, with this exit code if it was a command, and with what the session is to remember of it.
+    Tool(CallId, ToolOutput, Option<i32>, Vec<Sighting>),
+    /// A command did not run, because the runner cannot confine it, for this reason.
+    Unconfinable(CallId, String),
     /// The model call was spent on a summary of the entries before `keep_from`.
     Compaction {
         /// The summary.
@@ -84,14 +86,18 @@ impl Transaction<'_> {
         let (key, in_turn) = (run.session.clone(), run.turn().is_some());
         let at_model = in_turn && run.calls().is_empty();
         match outcome {
-            Outcome::Tool(call, output, exit_code) => {
+            Outcome::Tool(call, output, exit_code, seen) => {
                 // A runner can report only what it was told to run.
                 if run.calls().iter().any(|open| open.call.id == call && open.state == CallState::Started) {
                     self.run_mut(id)?.losses = 0;
+                    if !seen.is_empty() {
+                        self.session_mut(&key)?.seen.extend(seen);
+                    }
                     self.close_call(id, &call, output, exit_code)?;
                 }
                 Ok(())
             }
+            Outcome::Unconfinable(call, reason) => self.ask_to_run_unconfined(id, &call, &excerpt(&reason, 600)),
             Outcome::Release(unstarted) => self.take_back(id, &unstarted),
             Outcome::Failure(error) if in_turn => self.fail_turn(id, excerpt(&error, 2000)),
             Outcome::Failure(error) => self.close_all_calls(id, &ToolOutput::failure("error", error)),

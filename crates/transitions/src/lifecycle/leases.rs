@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use baton_domain::{
-    CallId, Entry, ModelRef, RunId, RunnerId, Seq, SessionKey, Step, Thinking, ToolCall, ToolOutput,
+    CallId, Entry, ModelRef, RunId, RunnerId, Seen, Seq, SessionKey, Step, Thinking, ToolCall, ToolOutput,
     policy::{Sandbox, ToolRights},
 };
 
@@ -35,6 +35,8 @@ pub struct Assignment {
     pub tools: ToolRights,
     /// The session's sandbox.
     pub sandbox: Option<Sandbox>,
+    /// What the session remembers of the files that it has read.
+    pub seen: Seen,
     /// The trace context.
     pub trace: Option<String>,
     /// The first entry that the model sees.
@@ -106,6 +108,7 @@ impl Transaction<'_> {
             thinking: session.thinking.or(self.policy.agent(key.agent()).and_then(|agent| agent.thinking)),
             tools: self.rights_of(&session),
             sandbox: self.sandbox_of(&session),
+            seen: session.seen.clone(),
             trace,
             context_start: session.context_start,
             waited: now.since(since),

@@ -51,8 +51,8 @@ impl Transaction<'_> {
         if !self.rights_of(session).permits(tool) {
             refuse!(
                 Forbidden,
-                "{tool} is not allowed here by tools.profile, tools.allow, tools.deny or the spawn's `tools`; \
-                 go on without it"
+                "{tool} is not allowed here by tools.profile, tools.allow, tools.deny, tools.sandbox.tools or the \
+                 spawn's `tools`; go on without it"
             );
         }
         if !(ToolFilter { allow: by_skill, deny: Vec::new() }).permits(tool) {

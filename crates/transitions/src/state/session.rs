@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, time::Duration};
 
 use baton_domain::{
-    ModelRef, RunId, Seq, SessionKey, SessionKind, Thinking, Timestamp, Usage,
+    ModelRef, RunId, Seen, Seq, SessionKey, SessionKind, Thinking, Timestamp, Usage,
     policy::{Sandbox, ToolRights},
 };
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,9 @@ pub struct Session {
     pub tools: ToolRights,
     /// The sandbox that it inherited.
     pub sandbox: Option<Sandbox>,
+    /// What it remembers of the files that it has read.
+    #[serde(default, skip_serializing_if = "Seen::is_empty")]
+    pub seen: Seen,
     /// How long it can be addressed.
     pub lifetime: Lifetime,
     /// When it was opened.
@@ -110,6 +113,7 @@ impl Session {
             thinking: None,
             tools: ToolRights::default(),
             sandbox: None,
+            seen: Seen::default(),
             lifetime: Lifetime::Open,
             created: now,
             updated: now,

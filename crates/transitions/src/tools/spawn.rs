@@ -103,12 +103,16 @@ impl<'a> Transaction<'a> {
             },
             thinking: thinking.or(agent.subagents.thinking).or(own.subagents.thinking),
             tools: narrowed_tools(caller, own, arguments)?,
-            sandbox: self.sandbox_of(caller),
+            sandbox: self.sandbox_of(caller).map(|sandbox| sandbox.handed_down_by(&caller.key)),
             lifetime: lifetime(own, arguments),
             ..Session::new(SessionKey::subagent(&agent.id, self.snapshot.new_id()), self.now)
         };
         if arguments.word("sandbox").as_deref() == Some("require") && self.sandbox_of(&child).is_none() {
-            refuse!(Forbidden, "the child would not be sandboxed; that needs sandbox.mode for agent {}", agent.id);
+            refuse!(
+                Forbidden,
+                "the child would not be sandboxed; that needs sandbox.mode \"all\" or \"non-main\" for agent {}",
+                agent.id
+            );
         }
         Ok(child)
     }

@@ -146,9 +146,12 @@ impl Simulation {
         let outcome = match (directive.action.unwrap(), roll) {
             (_, 0) => Outcome::Release(Vec::new()),
             (_, 1) => Outcome::Failure("the model is retired".into()),
-            (Action::RunTools(calls), _) => {
-                Outcome::Tool(pick(&mut self.rng, &calls).id, ToolOutput::ok("done"), Some(0))
-            }
+            (Action::RunTools(calls), _) => match pick(&mut self.rng, &calls) {
+                call if is_wild && call.name == "exec" && self.rng.u8(..8) == 0 => {
+                    Outcome::Unconfinable(call.id, "no Landlock".into())
+                }
+                call => Outcome::Tool(call.id, ToolOutput::ok("done"), Some(0), Vec::new()),
+            },
             (Action::CallModel { command: Some(name), .. }, _) => {
                 Outcome::Skill { name, text: "Do it.".into(), allowed_tools: vec!["sessions_*".into()] }
             }

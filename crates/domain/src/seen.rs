@@ -1,0 +1,81 @@
+//! What a session remembers of the files that it has read, so that `write` can tell when one has changed since.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+/// The memory is stored with the session, so it holds only the things that were seen last.
+const REMEMBERED: usize = 256;
+
+/// A short digest. It is stored, so the way that it is computed must not change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Digest(pub u64);
+
+/// One thing that a session was shown, such as a file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "(Digest, Digest)", into = "(Digest, Digest)")]
+pub struct Sighting {
+    /// Which thing it was.
+    pub subject: Digest,
+    /// What it held then.
+    pub content: Digest,
+}
+
+/// A session's latest sighting of each subject, oldest first.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Seen(Vec<Sighting>);
+
+impl Digest {
+    /// The digest of these bytes.
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(Uuid::new_v5(&Uuid::NAMESPACE_OID, bytes).as_u64_pair().0)
+    }
+}
+
+impl Seen {
+    /// What `subject` held when the session last saw it.
+    pub fn content_of(&self, subject: Digest) -> Option<Digest> {
+        self.iter().find(|sighting| sighting.subject == subject).map(|sighting| sighting.content)
+    }
+
+    /// The sightings, oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = Sighting> {
+        self.0.iter().copied()
+    }
+
+    /// Whether nothing was seen.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl Extend<Sighting> for Seen {
+    fn extend<I: IntoIterator<Item = Sighting>>(&mut self, sightings: I) {
+        for sighting in sightings {
+            self.0.retain(|earlier| earlier.subject != sighting.subject);
+            if self.0.len() >= REMEMBERED {
+                self.0.remove(0);
+            }
+            self.0.push(sighting);
+        }
+    }
+}
+
+impl FromIterator<Sighting> for Seen {
+    fn from_iter<I: IntoIterator<Item = Sighting>>(sightings: I) -> Self {
+        let mut seen = Self::default();
+        seen.extend(sightings);
+        seen
+    }
+}
+
+impl From<(Digest, Digest)> for Sighting {
+    fn from((subject, content): (Digest, Digest)) -> Self {
+        Self { subject, content }
+    }
+}
+
+impl From<Sighting> for (Digest, Digest) {
+    fn from(sighting: Sighting) -> Self {
+        (sighting.subject, sighting.content)
+    }
+}
