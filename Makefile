@@ -20,6 +20,7 @@ lint: ## Check format, lints and types in every language, and the protos.
 	buf format --diff --exit-code
 	git grep -lE '^#!.*(/|env )(ba)?sh$$' -- ':!*.rs' ':!*.md' | xargs shellcheck --external-sources
 	crates/gateway/dashboard/check
+	crates/config/catalogue/check
 	examples/clients/check
 	tests/bench/peers/check
 

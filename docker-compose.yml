@@ -49,6 +49,15 @@ x-provider-keys: &provider-keys
   OPENROUTER_API_KEY:
   GEMINI_API_KEY:
   DEEPSEEK_API_KEY:
+  XAI_API_KEY:
+  MOONSHOT_API_KEY:
+  KIMI_API_KEY:
+  ZAI_API_KEY:
+  QWEN_API_KEY:
+  GROQ_API_KEY:
+  MISTRAL_API_KEY:
+  NVIDIA_API_KEY:
+  TOGETHER_API_KEY:
 
 services:
   gateway:

@@ -46,6 +46,7 @@ pub struct Config {
     /// What was ignored, closed or found missing.
     pub warnings: Vec<Diagnostic>,
     pub(crate) keys_turned_on: BTreeSet<String>,
+    default_model: models::DefaultModel,
 }
 
 impl Config {
@@ -77,6 +78,12 @@ impl Config {
         Ok((provider, provider.model(&model.id)))
     }
 
+    /// The model to ask when the provider no longer has this one. Only a default model has a successor: one that the
+    /// user chose is never replaced.
+    pub fn successor(&self, model: &ModelRef) -> Option<&ModelRef> {
+        self.default_model.after(model)
+    }
+
     /// Whether the file has this supported key, such as `channels.telegram`, with a value other than false or zero.
     pub fn turns_on(&self, key: &str) -> bool {
         self.keys_turned_on.contains(key)
@@ -85,7 +92,16 @@ impl Config {
     pub(crate) fn resolve(file: File, resolver: &mut Resolver) -> Self {
         let providers = models::providers(file.models, &file.agents.defaults.models, resolver);
         let catalog = models::catalog(&providers, &file.agents.defaults.models, resolver);
-        let team = agents::Team { tools: &file.tools, catalog: &catalog, providers: &providers };
+        let mut default_model = models::DefaultModel::choose(&providers, &resolver.environment);
+        if file.agents.defaults.settings.model.as_ref().is_some_and(models::ModelChoice::has_primary) {
+            default_model.successors.clear();
+        }
+        let team = agents::Team {
+            tools: &file.tools,
+            catalog: &catalog,
+            providers: &providers,
+            default_model: &default_model.first,
+        };
         let (mut policy, agents) = team.resolve(&file.agents, resolver);
         file.session.apply_to(&mut policy, resolver);
         let channels = Channels::resolve(&file.channels, &file.bindings, file.session.dm_scope, &policy, resolver);
@@ -105,6 +121,7 @@ impl Config {
             secrets: resolver.secrets.clone(),
             warnings: Vec::new(),
             keys_turned_on: file.keys_turned_on,
+            default_model,
         }
     }
 }

@@ -31,7 +31,7 @@ pub use gateway::{Gateway, TokenError};
 pub use live::LiveConfig;
 pub use loader::Loader;
 pub use mcp::{McpServer, McpTransport};
-pub use models::{Api, Cost, ModelSpec, Provider, UnknownProvider};
+pub use models::{Api, Billing, Cost, Dialect, Effort, ModelSpec, Prices, Provider, ReasoningTags, UnknownProvider};
 pub use secret::{MissingSecret, Secret, Secrets};
 pub use skills::{SkillEntry, SkillSettings};
 pub use tools::{ExecSettings, WebFetch};

@@ -38,7 +38,7 @@ impl Loader {
     /// Loads the file, or the defaults if there is none. With neither a file nor a provider key, it is an error.
     pub fn load(&self) -> Result<Config, Error> {
         let config = self.load_for_client()?;
-        if config.path.is_none() && models::default_model(&self.environment).is_none() {
+        if config.path.is_none() && models::DefaultModel::by_key(&self.environment).is_none() {
             let message = format!(
                 "there is no config file and no provider key; set {}, or write a config with `baton init`",
                 models::key_variables()

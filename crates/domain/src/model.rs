@@ -1,6 +1,10 @@
 //! Names of models, and which of them a config knows.
 
-use std::{collections::BTreeMap, fmt, str::FromStr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    str::FromStr,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +55,8 @@ pub enum PromptSize {
 pub struct ModelCatalog {
     /// Each provider's model ids, or `None` for a provider that takes any id.
     pub providers: BTreeMap<String, Option<Vec<String>>>,
+    /// The providers that nobody has set up. They can be named, but lists leave them out.
+    pub unused: BTreeSet<String>,
     /// Short names.
     pub aliases: BTreeMap<String, ModelRef>,
 }
@@ -94,7 +100,8 @@ impl ModelCatalog {
 
     /// Every alias and listed model, and `provider/<any id>` for the providers that take any.
     pub fn names(&self) -> Vec<String> {
-        let models = self.providers.iter().flat_map(|(provider, ids)| match ids {
+        let in_use = self.providers.iter().filter(|(provider, _)| !self.unused.contains(*provider));
+        let models = in_use.flat_map(|(provider, ids)| match ids {
             Some(ids) => ids.iter().map(|id| format!("{provider}/{id}")).collect(),
             None => vec![format!("{provider}/<any id>")],
         });

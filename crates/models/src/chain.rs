@@ -1,18 +1,19 @@
 //! Going down a chain of models until one answers.
 
-use std::{collections::HashSet, time::Duration};
+use std::time::Duration;
 
 use baton_config::Config;
-use baton_domain::{ModelRef, ModelReply, Usage};
-use parking_lot::Mutex;
+use baton_domain::{ModelRef, ModelReply, Thinking, Usage};
 use tokio::time::{Instant, sleep};
 use tracing::{Instrument, Span, field::Empty};
 
 use crate::{
     FailureKind, Limits, Progress, Request, Verdict,
+    amendment::Amendment,
     cooldown::Cooldowns,
     exchange::Exchange,
-    failure::{Amendment, Failure, Reaction},
+    failure::{Failure, Reaction},
+    lessons::Lessons,
     request::Watcher,
     retry::{self, Wait},
     target::Target,
@@ -23,8 +24,7 @@ use crate::{
 pub struct Models {
     transport: Transport,
     cooldowns: Cooldowns,
-    /// Those whose text has turned out to be reasoning, at a `</think>` that nothing opened.
-    begin_with_reasoning: Mutex<HashSet<ModelRef>>,
+    lessons: Lessons,
     observer: Box<dyn Fn(&Attempt<'_>) + Send + Sync>,
 }
 
@@ -47,14 +47,25 @@ impl Models {
         Self {
             transport: Transport::default(),
             cooldowns: Cooldowns::default(),
-            begin_with_reasoning: Mutex::default(),
+            lessons: Lessons::default(),
             observer: Box::new(observer),
         }
     }
 
-    /// The limits of a model: the configured ones, else those usual for its family.
+    /// The limits of a model: those of the config and the catalogue, or lower ones that its server has named.
     pub fn limits(&self, config: &Config, model: &ModelRef) -> Limits {
-        Limits::of(config, model)
+        let target = Target::new(config, self.in_place_of(config, model));
+        target.map_or(Limits::ORDINARY, |target| target.limits(&self.lessons.amendments(&target)))
+    }
+
+    /// The model itself, or its successor if it is a default that its provider has stopped serving.
+    fn in_place_of<'a>(&self, config: &'a Config, mut model: &'a ModelRef) -> &'a ModelRef {
+        while let Some(successor) = config.successor(model)
+            && Target::new(config, model).is_ok_and(|target| self.lessons.is_missing(&target))
+        {
+            model = successor;
+        }
+        model
     }
 
     /// Asks each model of `chain` in turn until one gives a whole reply. Dropping the future cancels the request.
@@ -69,7 +80,7 @@ impl Models {
         mut progress: impl FnMut(Progress<'_>) + Send,
     ) -> Result<ModelReply, Verdict> {
         let distinct = chain.iter().enumerate().filter(|(position, model)| !chain[..*position].contains(model));
-        let links = distinct.map(|(_, model)| Link { model, failure: None }).collect();
+        let links = distinct.map(|(_, model)| Link { model: self.in_place_of(config, model), failure: None }).collect();
         Step { models: self, config, request, links, progress: &mut progress }.run(backoffs).await
     }
 }
@@ -118,7 +129,7 @@ impl Step<'_> {
         let mut order: Vec<_> = (0..self.links.len()).filter(|&position| may_answer(&self.links[position])).collect();
         order.sort_by_cached_key(|&position| self.models.cooldowns.is_cooling(self.links[position].model));
         for position in order {
-            match self.ask(position).await {
+            match self.ask_or_successor(position).await {
                 Ok(reply) => return Ok(Some(reply)),
                 Err(failure) => self.note(position, failure)?,
             }
@@ -144,10 +155,23 @@ impl Step<'_> {
     fn overflow(&self) -> Option<Verdict> {
         self.links.iter().find_map(|Link { model, failure }| {
             let failure = failure.as_ref().filter(|failure| failure.reaction == Reaction::Compact)?;
-            let configured = Limits::of(self.config, model).context_window;
+            let configured = self.models.limits(self.config, model).context_window;
             let context_window = failure.window.unwrap_or(configured).min(configured);
             Some(Verdict::Overflow { model: (*model).clone(), context_window, detail: failure.detail.clone() })
         })
+    }
+
+    async fn ask_or_successor(&mut self, position: usize) -> Result<ModelReply, Failure> {
+        loop {
+            let model = self.links[position].model;
+            match (self.ask(position).await, self.config.successor(model)) {
+                (Err(Failure { kind: FailureKind::NotFound, .. }), Some(successor)) => {
+                    self.models.lessons.was_missing(&Target::new(self.config, model)?);
+                    self.links[position].model = successor;
+                }
+                (answer, _) => return answer,
+            }
+        }
     }
 
     async fn ask(&mut self, position: usize) -> Result<ModelReply, Failure> {
@@ -157,16 +181,20 @@ impl Step<'_> {
             let failure = Failure::new(FailureKind::RateLimited, "it asked for a pause");
             return Err(Failure { retry_after: Some(left), ..failure });
         }
-        let mut amendments = Vec::new();
-        // No amendment is proposed twice.
+        let target = Target::new(self.config, model);
+        let mut amendments = target.as_ref().map(|target| self.models.lessons.amendments(target)).unwrap_or_default();
+        let known = amendments.len();
         let answer = loop {
-            match self.attempt(position, &amendments).await {
+            match self.attempt(position, &target, &amendments).await {
                 Err(Failure { reaction: Reaction::Amend(amendment), .. }) => amendments.push(amendment),
                 answer => break answer,
             }
         };
         match &answer {
-            Ok(_) => cooldowns.answered(model),
+            Ok(_) => {
+                cooldowns.answered(model);
+                self.models.lessons.accepted_with(&target?, &amendments[known..]);
+            }
             Err(failure) if failure.cools_down() => cooldowns.failed(model, failure.retry_after),
             Err(_) => {}
         }
@@ -174,10 +202,18 @@ impl Step<'_> {
     }
 
     /// One request, with its span, its log line and its metrics.
-    async fn attempt(&mut self, position: usize, amendments: &[Amendment]) -> Result<ModelReply, Failure> {
+    async fn attempt(
+        &mut self,
+        position: usize,
+        target: &Result<Target<'_>, Failure>,
+        amendments: &[Amendment],
+    ) -> Result<ModelReply, Failure> {
         let (model, started) = (self.links[position].model, Instant::now());
         let span = span(model);
-        let answer = self.exchange(model, amendments).instrument(span.clone()).await;
+        let answer = match target {
+            Ok(target) => self.exchange(target, amendments).instrument(span.clone()).await,
+            Err(failure) => Err(failure.clone()),
+        };
         let answer = answer.map_err(|failure| failure.sanitised(&self.config.secrets));
         if let Err(failure) = &answer {
             span.record("error.type", failure.kind.as_str()).record("otel.status_code", "ERROR");
@@ -188,18 +224,19 @@ impl Step<'_> {
         answer
     }
 
-    async fn exchange(&mut self, model: &ModelRef, amendments: &[Amendment]) -> Result<ModelReply, Failure> {
-        let target = Target::new(self.config, model)?;
+    async fn exchange(&mut self, target: &Target<'_>, amendments: &[Amendment]) -> Result<ModelReply, Failure> {
         if self.request.needs_price {
             target.check_price()?;
         }
-        let mut exchange = Exchange::new(&target, &self.request, amendments)?;
-        if self.models.begin_with_reasoning.lock().contains(model) {
+        let mut exchange = Exchange::new(target, &self.request, amendments)?;
+        let lessons = &self.models.lessons;
+        let thinking_off = self.request.thinking.or(target.spec.thinking) == Some(Thinking::Off);
+        if lessons.may_begin_with_reasoning(target, thinking_off) {
             exchange.filter().expect_reasoning();
         }
         let reply = exchange.run(&self.models.transport, self.progress).await?;
-        if exchange.filter().began_with_reasoning {
-            self.models.begin_with_reasoning.lock().insert(model.clone());
+        if let Some(opening) = exchange.filter().opening {
+            lessons.began_with(target, thinking_off, opening);
         }
         Ok(reply)
     }

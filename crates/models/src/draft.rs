@@ -19,6 +19,8 @@ pub(crate) struct Draft<'a> {
     pub text: Filter<'a>,
     pub calls: Vec<DraftCall>,
     pub tokens: Tokens,
+    /// What the provider says that the call cost, in US dollars.
+    pub billed: Option<f64>,
     pub stage: Stage,
     /// How much of the visible text watchers have.
     shown: usize,
@@ -51,7 +53,14 @@ pub(crate) enum Stage {
 
 impl<'a> Draft<'a> {
     pub fn new(tools: &'a [ToolDefinition]) -> Self {
-        Self { text: Filter::new(tools), calls: Vec::new(), tokens: Tokens::default(), stage: Stage::Writing, shown: 0 }
+        Self {
+            text: Filter::new(tools),
+            calls: Vec::new(),
+            tokens: Tokens::default(),
+            billed: None,
+            stage: Stage::Writing,
+            shown: 0,
+        }
     }
 
     /// Whether the model has neither given anything nor said that it has finished.
@@ -62,15 +71,30 @@ impl<'a> Draft<'a> {
     /// Takes note of why the model stopped, in any provider's words. Whether it called tools is known from the calls.
     pub fn stop(&mut self, reason: &str) -> Result<(), Failure> {
         let failure = |kind| Err(Failure::new(kind, format!("it stopped with {reason}")));
-        match reason {
-            "refusal" | "content_filter" => return failure(FailureKind::Refused),
+        // Gemini adds its own reason after a colon, as in "content_filter: RECITATION".
+        match reason.split(':').next().unwrap_or_default().trim().to_lowercase().as_str() {
+            "refusal" | "content_filter" | "safety" | "recitation" | "prohibited_content" | "sensitive" => {
+                return failure(FailureKind::Refused);
+            }
+            // A call that came out malformed is an accident of sampling, so it is worth asking again.
+            "function_call_filter" | "malformed_function_call" => return failure(FailureKind::Cut),
             "model_context_window_exceeded" => return failure(FailureKind::Overflow),
             "error" | "abort" | "network_error" | "insufficient_system_resource" => return failure(FailureKind::Cut),
-            "length" | "max_tokens" | "max_output_tokens" | "pause_turn" => self.stage = Stage::Truncated,
+            "length" | "model_length" | "max_tokens" | "max_output_tokens" | "pause_turn" => {
+                self.stage = Stage::Truncated
+            }
             _ if self.stage == Stage::Writing => self.stage = Stage::Complete,
             _ => {}
         }
         Ok(())
+    }
+
+    /// Some servers say `tool_calls` even when the output limit has cut the last call off. The count gives them away.
+    pub fn notice_cut_call(&mut self, max_tokens: u32) {
+        let is_broken = |call: &DraftCall| serde_json::from_str::<serde::de::IgnoredAny>(&call.arguments).is_err();
+        if self.tokens.output >= max_tokens.into() && self.calls.last().is_some_and(is_broken) {
+            self.stage = Stage::Truncated;
+        }
     }
 
     /// Passes new visible text to the watchers, if the reply is still within its limits.

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use baton_config::Api;
+use baton_config::ReasoningTags;
 use baton_domain::{ModelReply, Opaque, limits::MESSAGE_BYTES};
 use tokio::time::timeout;
 use tracing::Span;
 
 use crate::{
     Request,
+    amendment::{Amendment, Sent},
     draft::{Draft, Stage, Tokens, too_long},
     events::{Event, Events},
-    failure::{Amendment, Failure, FailureKind, Reaction},
+    failure::{Failure, FailureKind, Reaction},
     history::History,
     markup::Filter,
     request::Watcher,
@@ -33,31 +34,22 @@ pub(crate) struct Exchange<'a> {
     /// The digest of the prompt.
     prefix: String,
     patience: Patience,
-    /// The amendments that would change the request, the smallest first.
-    untried: Vec<Amendment>,
+    sent: Sent,
+    max_tokens: u32,
 }
 
 impl<'a> Exchange<'a> {
     pub fn new(target: &'a Target<'a>, request: &Request<'a>, amendments: &[Amendment]) -> Result<Self, Failure> {
-        let (spec, format) = (&target.spec, wire::format(target.spec.api));
-        let extras = !amendments.contains(&Amendment::DropExtras);
-        let history = History::new(request, target.model, format.name, extras);
-        let reasons = extras && spec.reasoning;
-        let prompt = Prompt {
-            target,
-            system: request.system,
-            history: &history,
-            tools: request.tools,
-            reasons,
-            thinking: request.thinking.or(spec.thinking).filter(|_| reasons),
-            temperature: spec.temperature.filter(|_| extras && !amendments.contains(&Amendment::DropTemperature)),
-            pads_reasoning: amendments.contains(&Amendment::PadReasoning) || target.is_from("deepseek"),
-            no_effort: extras && amendments.contains(&Amendment::NoEffort),
-        };
+        let format = wire::format(target.spec.api);
+        let history = History::new(request, target.model, format.name, amendments);
+        let prompt = Prompt::new(target, request, &history, amendments);
         let body = (format.write)(&prompt).map_err(|error| Failure::new(FailureKind::Rejected, error.to_string()))?;
-        let (draft, patience) = (Draft::new(request.tools), target.patience(prompt.thinking));
-        let untried = untried(&prompt, amendments);
-        Ok(Self { target, body, draft, patience, untried, prefix: history.digest })
+        let mut draft = Draft::new(request.tools);
+        if target.spec.reasoning_tags == ReasoningTags::Apart {
+            draft.text.reasoning_comes_apart();
+        }
+        let (patience, sent, max_tokens) = (target.patience(prompt.effort), Sent::of(&prompt), prompt.max_tokens);
+        Ok(Self { target, body, draft, patience, sent, max_tokens, prefix: history.digest })
     }
 
     /// What divides the reply's text into reasoning, calls and words.
@@ -68,8 +60,11 @@ impl<'a> Exchange<'a> {
     pub async fn run(&mut self, transport: &Transport, progress: &mut Watcher<'_>) -> Result<ModelReply, Failure> {
         self.receive(transport, progress).await.map_err(|mut failure| {
             self.draft.retract(progress);
-            if let Some(&amendment) = self.untried.iter().find(|amendment| failure.calls_for(**amendment)) {
+            if let Some(amendment) = self.sent.amendment_for(&failure) {
                 failure.reaction = Reaction::Amend(amendment);
+            }
+            if let Some(date) = self.target.spec.ends.filter(|_| failure.kind == FailureKind::NotFound) {
+                failure.detail.push_str(&format!("; its end date is {date}"));
             }
             failure
         })
@@ -88,7 +83,8 @@ impl<'a> Exchange<'a> {
     }
 
     fn reply(&mut self, opaque: Option<String>, prompt_bytes: usize) -> Result<ModelReply, Failure> {
-        let Self { target, draft, prefix, .. } = self;
+        let Self { target, draft, prefix, max_tokens, .. } = self;
+        draft.notice_cut_call(*max_tokens);
         let opaque = opaque.map(|json| Opaque { prefix: prefix.clone(), json });
         let (text, calls) = draft.take();
         let unseen = opaque.as_ref().map_or(0, |opaque| opaque.json.len())
@@ -99,23 +95,8 @@ impl<'a> Exchange<'a> {
         let tokens = or_estimated(draft.tokens, prompt_bytes, text.len() + unseen);
         record(tokens);
         let (model, truncated) = (Some(target.model.clone()), draft.stage == Stage::Truncated);
-        Ok(ModelReply { text, calls, model, opaque, usage: target.usage(tokens), truncated })
+        Ok(ModelReply { text, calls, model, opaque, usage: target.usage(tokens, draft.billed), truncated })
     }
-}
-
-fn untried(prompt: &Prompt<'_>, made: &[Amendment]) -> Vec<Amendment> {
-    let api = prompt.target.spec.api;
-    let has_extras = prompt.thinking.is_some()
-        || prompt.temperature.is_some()
-        || prompt.history.has_reasoning()
-        || prompt.reasons && api == Api::OpenAiResponses;
-    let changes = [
-        (Amendment::PadReasoning, !prompt.pads_reasoning),
-        (Amendment::NoEffort, api == Api::OpenAiCompletions),
-        (Amendment::DropTemperature, prompt.temperature.is_some()),
-        (Amendment::DropExtras, has_extras),
-    ];
-    changes.into_iter().filter(|(it, changes)| *changes && !made.contains(it)).map(|(it, _)| it).collect()
 }
 
 struct Stream<'a, 'b> {

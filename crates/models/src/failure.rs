@@ -7,6 +7,8 @@ use baton_domain::text::excerpt;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use crate::amendment::Amendment;
+
 const DETAIL_CHARACTERS: usize = 400;
 
 /// Why an attempt gave no reply.
@@ -54,19 +56,6 @@ pub(crate) enum Reaction {
     Stop,
 }
 
-/// A change that may get a rejected request accepted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Amendment {
-    /// Give each earlier reply a `reasoning_content`, even if it has to be empty.
-    PadReasoning,
-    /// Say `reasoning_effort: "none"`, to a model that cannot both reason and call tools.
-    NoEffort,
-    /// Leave out the temperature alone.
-    DropTemperature,
-    /// Leave out all that a model can do without: thinking settings, the temperature and earlier reasoning.
-    DropExtras,
-}
-
 /// A failure, with what the provider said of it.
 #[derive(Debug, Clone)]
 pub(crate) struct Failure {
@@ -107,12 +96,30 @@ const OVERFLOW: &[&str] = &[
     "maximum prompt length",
     "model token limit",
     "exceeds the maximum number of tokens",
+    "too_many_prompt_tokens",
+    "total length of all messages",
 ];
-const AUTH: &[&str] =
-    &["authentication_error", "permission_error", "invalid_api_key", "valid api key", "api key not valid", "(1004)"];
+const AUTH: &[&str] = &[
+    "authentication_error",
+    "permission_error",
+    "invalid_api_key",
+    "valid api key",
+    "api key not valid",
+    "incorrect api key",
+    "(1004)",
+];
 const RATE: &[&str] = &["rate_limit", "slow_down", "resource_exhausted", "(1002)"];
-const EXTRAS: &[&str] =
-    &["temperature", "think", "reasoning", "signature", "encrypted", "different conversation", "effort"];
+/// Several providers refuse a model that they do not have with a 400.
+const NO_SUCH_MODEL: &[&str] = &[
+    "model_not_found",
+    "model_decommissioned",
+    "model_not_available",
+    "model not found",
+    "model not exist",
+    "invalid_model",
+    "not a valid model",
+    "unknown model",
+];
 
 impl FailureKind {
     /// The kind as a metric's label and a span's `error.type`.
@@ -174,7 +181,8 @@ impl FailureKind {
             _ if says(words, AUTH) => Self::Auth,
             _ if says(words, RATE) => Self::RateLimited,
             Some(300..=399) => Self::Misconfigured,
-            Some(404) => Self::NotFound,
+            Some(404 | 410) => Self::NotFound,
+            None | Some(400 | 422) if says(words, NO_SUCH_MODEL) => Self::NotFound,
             Some(408 | 409 | 500..) => Self::Unavailable,
             Some(_) => Self::Rejected,
             None if says(words, &["invalid_request", "invalid_prompt"]) => Self::Rejected,
@@ -193,7 +201,7 @@ impl Failure {
         let body = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body));
         let mut failure = Self::of_error(Some(status), error_in(&body).unwrap_or(&body));
         failure.detail.insert_str(0, &format!("HTTP {status}: "));
-        failure.retry_after = retry_after(headers);
+        failure.retry_after = retry_after(headers).or(failure.retry_after);
         if failure.reaction == Reaction::Retry && headers.get("x-should-retry").is_some_and(|value| value == "false") {
             failure.reaction = Reaction::FallBack;
         }
@@ -214,19 +222,7 @@ impl Failure {
         let words =
             format!("{} {detail}", labels.map(|label| label.as_str().unwrap_or_default()).join(" ")).to_lowercase();
         let window = error["n_ctx"].as_u64().or_else(|| window_in(&words)).filter(|tokens| *tokens > 0);
-        Self { window, ..Self::new(FailureKind::classify(status, &words), detail) }
-    }
-
-    /// Whether the provider's words point to this change.
-    pub fn calls_for(&self, amendment: Amendment) -> bool {
-        let words = self.detail.to_lowercase();
-        self.kind == FailureKind::Rejected
-            && match amendment {
-                Amendment::PadReasoning => words.contains("reasoning_content") && says(&words, &["missing", "must be"]),
-                Amendment::NoEffort => words.contains("reasoning_effort") && words.contains("none"),
-                Amendment::DropTemperature => words.contains("temperature"),
-                Amendment::DropExtras => says(&words, EXTRAS),
-            }
+        Self { window, retry_after: retry_delay(error), ..Self::new(FailureKind::classify(status, &words), detail) }
     }
 
     /// Whether other runs are likely to meet it too.
@@ -251,7 +247,7 @@ impl Failure {
     }
 }
 
-fn says(words: &str, phrases: &[&str]) -> bool {
+pub(crate) fn says(words: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| words.contains(phrase))
 }
 
@@ -271,16 +267,32 @@ fn message(error: &Value) -> String {
     if let Some(message) = error["status_msg"].as_str() {
         return format!("{message} ({})", error["status_code"]);
     }
+    // Servers written with pydantic list the fields that they refuse.
+    let invalid = [error, &error["message"]].into_iter().find_map(|error| error["detail"].get(0));
+    if let Some(invalid) = invalid.filter(|invalid| invalid["msg"].is_string()) {
+        return format!("{} at {}", invalid["msg"], invalid["loc"]);
+    }
     let message = [error, &error["message"], &error["detail"], &error["type"]].into_iter().find_map(Value::as_str);
     let message = message.filter(|message| !message.trim().is_empty()).unwrap_or("no reason given");
-    // OpenRouter keeps the words of the provider behind it apart from its own.
-    error["metadata"]["raw"].as_str().map_or_else(|| message.to_owned(), |raw| format!("{message}: {raw}"))
+    match (error["metadata"]["raw"].as_str(), error["param"].as_str()) {
+        // OpenRouter keeps the words of the provider behind it apart from its own.
+        (Some(raw), _) => format!("{message}: {raw}"),
+        // OpenAI can name a refused setting here alone. The conversation is no setting.
+        (_, Some(param)) if !message.contains(param) && param != "messages" => format!("{param}: {message}"),
+        _ => message.to_owned(),
+    }
 }
 
 /// Reads "maximum context length is 8192 tokens" and "9000 tokens > 8192 maximum".
 fn window_in(words: &str) -> Option<u64> {
     let (_, rest) = words.split_once("maximum context length is ").or_else(|| words.split_once(" tokens > "))?;
     rest.split(' ').next()?.parse().ok()
+}
+
+/// Google sends no `Retry-After`, but a `RetryInfo` among the error's details.
+fn retry_delay(error: &Value) -> Option<Duration> {
+    let delay = error["details"].as_array()?.iter().find_map(|detail| detail["retryDelay"].as_str())?;
+    Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

@@ -12,11 +12,14 @@ use baton_domain::{ModelRef, ModelReply, ToolCall};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::{Message, Request};
+use crate::{Message, Request, amendment::Amendment};
 
 /// The narrowest of the providers' limits.
 const ID_BYTES: usize = 40;
 const NAME_BYTES: usize = 64;
+
+/// The one length that Mistral takes, which is also that of the ids made here.
+const SHORT_ID_BYTES: usize = 9;
 
 /// Turns that begin and end with the user's side, with no empty message and no two user messages in a row.
 pub(crate) struct History<'a> {
@@ -50,12 +53,20 @@ pub(crate) struct Call<'a> {
 }
 
 impl<'a> History<'a> {
-    /// `reasoning` says whether the opaque fields that are still valid are to be given back.
-    pub fn new(request: &Request<'a>, model: &ModelRef, format: &str, reasoning: bool) -> Self {
+    /// The opaque fields that are still valid are given back, unless an amendment forbids it.
+    pub fn new(request: &Request<'a>, model: &ModelRef, format: &str, amendments: &[Amendment]) -> Self {
         // A new Rust release may change this hasher, which only leaves out the reasoning from before the upgrade.
         let mut prefix = DefaultHasher::new();
         (model, format, request.system, request.tools).hash(&mut prefix);
-        let mut builder = Builder { turns: Vec::new(), ids: HashSet::new(), unsent: None, prefix, reasoning };
+        let mut builder = Builder {
+            turns: Vec::new(),
+            ids: HashSet::new(),
+            unsent: None,
+            prefix,
+            reasoning: !amendments.contains(&Amendment::DropExtras),
+            short_ids: amendments.contains(&Amendment::ShortIds),
+            replies_after_results: amendments.contains(&Amendment::ReplyAfterResults),
+        };
         for (position, message) in request.messages.iter().enumerate() {
             match message {
                 Message::User(text) => builder.user(text),
@@ -94,6 +105,8 @@ struct Builder<'a> {
     unsent: Option<Cow<'a, str>>,
     prefix: DefaultHasher,
     reasoning: bool,
+    short_ids: bool,
+    replies_after_results: bool,
 }
 
 impl<'a> Builder<'a> {
@@ -137,7 +150,8 @@ impl<'a> Builder<'a> {
     fn acceptable_id(&mut self, id: &'a str) -> Cow<'a, str> {
         let mut id = Cow::Borrowed(id);
         let mut number = self.ids.len();
-        while !is_word(&id, ID_BYTES) || !self.ids.insert(id.clone()) {
+        let is_short = |id: &str| id.len() == SHORT_ID_BYTES && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        while !is_word(&id, ID_BYTES) || self.short_ids && !is_short(&id) || !self.ids.insert(id.clone()) {
             id = format!("call{number:05}").into();
             number += 1;
         }
@@ -148,6 +162,9 @@ impl<'a> Builder<'a> {
     fn end_user_turn(&mut self) {
         let answered = matches!(self.turns.last(), Some(Turn::Reply(reply)) if !reply.calls.is_empty());
         if let Some(text) = self.unsent.take().or((!answered).then_some("(continue)".into())) {
+            if answered && self.replies_after_results {
+                self.turns.push(Turn::Reply(Reply { text: "(reading the results)", calls: Vec::new(), opaque: None }));
+            }
             text.hash(&mut self.prefix);
             self.turns.push(Turn::User(text));
         }

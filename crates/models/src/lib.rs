@@ -3,9 +3,11 @@
 //! [`Models::complete`] turns a provider-neutral [`Request`] into a whole reply, or into a [`Verdict`]:
 //!
 //! - `chain` picks the model to ask, with the help of `failure`, `cooldown` and `retry`.
+//! - `amendment` mends a refused request, and `lessons` remembers what each model needed.
 //! - `exchange` is one request: `history` repairs the conversation, `wire` writes it and `transport` sends it.
 //! - `events` frames the response, `wire` reads it into a `draft`, and `markup` takes tags out of its text.
 
+mod amendment;
 mod chain;
 mod cooldown;
 mod draft;
@@ -13,6 +15,7 @@ mod events;
 mod exchange;
 mod failure;
 mod history;
+mod lessons;
 mod markup;
 mod request;
 mod retry;

@@ -1,15 +1,16 @@
 //! One model as the config describes it: where it is, how to sign in, and what it costs.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use baton_config::{Api, Config, ModelSpec, Provider, Secret};
-use baton_domain::{ModelRef, Thinking, Usage};
+use baton_config::{Api, Config, Effort, ModelSpec, Provider, Secret};
+use baton_domain::{ModelRef, Usage};
 use reqwest::{
     Url,
     header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
 
 use crate::{
+    amendment::Amendment,
     draft::Tokens,
     failure::{Failure, FailureKind},
 };
@@ -37,16 +38,12 @@ pub(crate) struct Patience {
 pub(crate) struct Target<'a> {
     pub model: &'a ModelRef,
     pub spec: ModelSpec,
-    provider: &'a Provider,
+    pub provider: &'a Provider,
 }
 
 impl Limits {
-    /// A model whose provider is unknown is never asked, so its limits need only be ordinary.
-    pub(crate) fn of(config: &Config, model: &ModelRef) -> Self {
-        let (window, output) =
-            config.model(model).map_or((128_000, 8192), |(_, spec)| (spec.context_window, spec.max_tokens));
-        Self { context_window: window.into(), max_output: output.into() }
-    }
+    /// For a model whose provider is unknown, and which is therefore never asked.
+    pub(crate) const ORDINARY: Self = Self { context_window: 128_000, max_output: 8192 };
 }
 
 impl<'a> Target<'a> {
@@ -55,10 +52,20 @@ impl<'a> Target<'a> {
         Ok(Self { model, spec, provider })
     }
 
-    /// Whether the provider is this vendor, by its name or by its host.
-    pub fn is_from(&self, vendor: &str) -> bool {
-        let host = self.provider.base_url.split('/').nth(2).unwrap_or_default();
-        self.provider.name == vendor || host.split('.').rev().nth(1).is_some_and(|domain| domain.starts_with(vendor))
+    /// Its limits, lowered to what its server has been found to take.
+    pub fn limits(&self, amendments: &[Amendment]) -> Limits {
+        let (mut window, mut output) = (self.spec.context_window, self.spec.max_tokens);
+        for amendment in amendments {
+            match *amendment {
+                Amendment::LowerOutput(most) => output = output.min(most),
+                Amendment::FitWindow(most) => {
+                    window = window.min(most);
+                    output = output.min(most.div_ceil(4));
+                }
+                _ => {}
+            }
+        }
+        Limits { context_window: window.into(), max_output: output.into() }
     }
 
     pub fn url(&self, path: &str) -> Result<Url, Failure> {
@@ -94,15 +101,15 @@ impl<'a> Target<'a> {
     }
 
     /// Deep thinking can be silent for minutes, and so can a local server that loads a model and reads a prompt.
-    pub fn patience(&self, thinking: Option<Thinking>) -> Patience {
+    pub fn patience(&self, effort: Option<Effort>) -> Patience {
         let allow = |slow| self.provider.timeout.unwrap_or(if slow { LONG_SILENCE } else { SILENCE });
-        let (deep, local) = (thinking >= Some(Thinking::High), self.provider.base_url.starts_with("http:"));
+        let (deep, local) = (effort >= Some(Effort::High), self.provider.base_url.starts_with("http:"));
         Patience { before_first_event: allow(deep || local), between_events: allow(deep) }
     }
 
     /// Fails unless the price of a call will be known.
     pub fn check_price(&self) -> Result<(), Failure> {
-        if self.spec.cost.is_some() {
+        if self.provider.prices(&self.spec) {
             return Ok(());
         }
         Err(misconfigured(format!(
@@ -111,24 +118,26 @@ impl<'a> Target<'a> {
         )))
     }
 
-    pub fn usage(&self, tokens: Tokens) -> Usage {
-        let cost = self.spec.cost.unwrap_or_default();
-        let uncached = tokens.input.saturating_sub(tokens.cache_read).saturating_sub(tokens.cache_write);
-        // Cached tokens with no price of their own cost as much as others, so that a budget errs on the safe side.
-        let or_input = |price: f64| if price > 0.0 { price } else { cost.input };
-        let priced = [
-            (uncached, cost.input),
-            (tokens.cache_read, or_input(cost.cache_read)),
-            (tokens.cache_write, or_input(cost.cache_write)),
-            (tokens.output, cost.output),
-        ];
+    /// What a call consumed. The provider's own bill stands over any list of prices.
+    pub fn usage(&self, tokens: Tokens, billed: Option<f64>) -> Usage {
+        let usd = billed.or_else(|| {
+            let rate = self.spec.prices.as_ref()?.rate(tokens.input, SystemTime::now());
+            let uncached = tokens.input.saturating_sub(tokens.cache_read).saturating_sub(tokens.cache_write);
+            let priced = [
+                (uncached, rate.input),
+                (tokens.cache_read, rate.cache_read),
+                (tokens.cache_write, rate.cache_write),
+                (tokens.output, rate.output),
+            ];
+            Some(priced.iter().map(|&(tokens, price)| tokens as f64 * price).sum::<f64>() / 1e6)
+        });
         Usage {
             model_calls: 1,
             input_tokens: tokens.input,
             cached_tokens: tokens.cache_read,
             output_tokens: tokens.output,
-            usd: priced.iter().map(|&(tokens, price)| tokens as f64 * price).sum::<f64>() / 1e6,
-            unpriced_calls: self.spec.cost.is_none().into(),
+            usd: usd.unwrap_or_default(),
+            unpriced_calls: usd.is_none().into(),
         }
     }
 }

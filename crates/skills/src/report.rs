@@ -1,6 +1,6 @@
 //! What `baton check` finds.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::SystemTime};
 
 use baton_config::{Config, Diagnostic, Loader};
 use baton_domain::AgentId;
@@ -64,6 +64,7 @@ pub fn check(loader: &Loader) -> Report {
 impl Report {
     fn of(config: &Config) -> Self {
         let mut report = Self { config: config.path.clone(), warnings: config.warnings.clone(), ..Self::default() };
+        report.warnings.extend(config.aging(SystemTime::now()));
         for (policy, agent) in config.policy.agents.iter().filter_map(|each| Some((each, config.agent(&each.id)?))) {
             report.agents.push(AgentReport {
                 id: agent.id.clone(),

@@ -264,7 +264,7 @@ fn the_report_lists_a_shared_skill_once_and_creates_nothing() {
     let report = serde_json::to_value(baton_skills::check(&loader)).unwrap();
     let users: Vec<_> = report["skills"].as_array().unwrap().iter().map(|skill| skill["agents"].to_string()).collect();
     assert_eq!(users, [r#"["a","b"]"#, r#"["a"]"#]);
-    assert_eq!(report["agents"][1]["model"], "openai/gpt-5-mini");
+    assert_eq!(report["agents"][1]["model"], "openai/gpt-6.1-terra");
     assert_eq!(fs::read_dir(home.path("")).unwrap().count(), 1);
 
     home.write("baton.json", "{agents: 3}");

@@ -19,7 +19,6 @@ use self::section::{AgentSection, Settings};
 use crate::{
     ExecSettings, Provider,
     diagnostic::did_you_mean,
-    models,
     resolver::Resolver,
     tools::{ToolsSection, deny},
 };
@@ -44,6 +43,7 @@ pub(crate) struct Team<'a> {
     pub tools: &'a ToolsSection,
     pub catalog: &'a ModelCatalog,
     pub providers: &'a BTreeMap<String, Provider>,
+    pub default_model: &'a ModelRef,
 }
 
 /// An agent as the file has it, in either layout.
@@ -63,7 +63,7 @@ impl Team<'_> {
         let ids: Vec<_> = listed.iter().map(|agent| agent.id.clone()).collect();
         let default = listed.iter().position(|agent| agent.section.default).unwrap_or(0);
         let defaults = &section.defaults.settings;
-        let mut template = AgentPolicy::new(AgentId::main(), self.default_model(resolver));
+        let mut template = AgentPolicy::new(AgentId::main(), self.default_model.clone());
         defaults.apply_to(&mut template, "agents.defaults", &ids, self.catalog, resolver);
 
         let mut policy = Policy::new(template.clone());
@@ -97,19 +97,6 @@ impl Team<'_> {
         (policy, agents)
     }
 
-    /// The model of agents that name none: a keyed built-in provider's, else the first that the file lists.
-    fn default_model(&self, resolver: &Resolver) -> ModelRef {
-        let keyed = models::default_model(&resolver.environment);
-        let listed = || {
-            let model = |each: &Provider| Some((each.name.clone(), each.models.first()?.id.clone()));
-            self.providers.values().find_map(model).map(|(provider, id)| ModelRef { provider, id })
-        };
-        keyed
-            .filter(|model| self.providers.contains_key(&model.provider))
-            .or_else(listed)
-            .unwrap_or_else(models::last_resort)
-    }
-
     fn check_keys(&self, chain: &ModelChain, resolver: &mut Resolver) {
         for model in [&chain.primary].into_iter().chain(&chain.fallbacks) {
             let key = format!("models.providers.{}.apiKey", model.provider);
@@ -136,7 +123,7 @@ fn narrow(policy: &mut Policy, settings: &Settings, key: &str, resolver: &mut Re
 
 fn check_prices(agent: &AgentPolicy, providers: &BTreeMap<String, Provider>, key: &str, resolver: &mut Resolver) {
     let model = &agent.model.primary;
-    let priced = providers.get(&model.provider).is_some_and(|provider| provider.model(&model.id).cost.is_some());
+    let priced = providers.get(&model.provider).is_some_and(|provider| provider.prices(&provider.model(&model.id)));
     if agent.budget.usd.is_some() && !priced {
         resolver.warn(key, format!("{model} has no cost under models.providers, so budget.usd refuses its calls"));
     }

@@ -68,7 +68,7 @@ struct IdentitySection {
 pub(super) struct Settings {
     /// The folder to work in. A relative path starts at this file's folder.
     pub workspace: Option<String>,
-    model: Option<ModelChoice>,
+    pub model: Option<ModelChoice>,
     #[schemars(extend("x-closed" = {"allow": ["none"]}))]
     pub model_policy: ModelPolicySection,
     /// "off", "minimal", "low", "medium", "high" or "xhigh". Default: the provider's.
@@ -98,7 +98,7 @@ struct BudgetSection {
     /// Input and output tokens together. Default: no limit.
     #[schemars(range(min = 1))]
     tokens: Option<u64>,
-    /// US dollars, from the models' `cost`. Default: no limit.
+    /// US dollars. Under this limit, a model whose price is unknown is not asked. Default: no limit.
     #[schemars(range(min = 0))]
     usd: Option<f64>,
 }

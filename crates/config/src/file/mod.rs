@@ -68,7 +68,7 @@ pub fn schema() -> String {
 
 /// The text of a first config file, on the provider whose key is set.
 pub fn starter(environment: &Environment) -> String {
-    let model = models::default_model(environment).unwrap_or_else(models::last_resort);
+    let model = models::DefaultModel::by_key(environment).unwrap_or_else(models::DefaultModel::last_resort).first;
     include_str!("starter.json5").replace("PROVIDER/MODEL", &model.to_string())
 }
 

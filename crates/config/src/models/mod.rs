@@ -1,17 +1,23 @@
 //! Providers, their models, and the names by which a config refers to them.
 
+mod aging;
 mod built_in;
+mod catalogue;
+mod defaults;
+mod entry;
 mod names;
+mod prices;
 mod section;
 
 use std::{collections::BTreeMap, time::Duration};
 
 use baton_domain::{PromptSize, Thinking};
-use schemars::JsonSchema;
+use jiff::civil::Date;
 use serde::Deserialize;
 
-pub(crate) use built_in::{default_model, key_variables, last_resort};
+pub(crate) use defaults::{DefaultModel, key_variables};
 pub(crate) use names::{ModelChoice, ModelPolicySection, catalog, thinking_level};
+pub use prices::{Cost, Prices};
 pub(crate) use section::{ModelSettings, ModelsSection, providers};
 
 use crate::Secret;
@@ -37,6 +43,71 @@ pub struct Provider {
     pub models: Vec<ModelSpec>,
     /// Whether ids outside `models` may be named, as with a built-in provider.
     pub takes_any_model: bool,
+    /// How its requests differ from the plain wire format.
+    pub dialect: Dialect,
+    /// Where the price of a call comes from, unless the config gives one.
+    pub billing: Billing,
+    /// The built-in provider that it is, by its name or its host.
+    vendor: Option<&'static str>,
+}
+
+/// A vendor's variant of OpenAI's formats.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    /// What most compatible servers take.
+    Plain,
+    /// OpenAI's own, with `max_completion_tokens`.
+    OpenAi,
+    /// A `reasoning` object, and cache marks for Claude.
+    OpenRouter,
+    /// A signature with each call.
+    Google,
+    /// A `thinking` switch beside the effort, and `reasoning_content` with every earlier reply.
+    DeepSeek,
+    /// A `thinking` switch, or an effort for the models that have efforts.
+    ThinkingSwitch,
+    /// `enable_thinking`.
+    Qwen,
+}
+
+/// Where a provider's prices come from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Billing {
+    /// The catalogue.
+    Listed,
+    /// Each reply, which states its cost.
+    Reported,
+    /// Nobody is charged for a call.
+    Free,
+    /// Nowhere.
+    Unknown,
+}
+
+/// How hard a model reasons, in the providers' own words.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "the efforts explain themselves")]
+pub enum Effort {
+    None,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    XHigh,
+    Max,
+}
+
+/// What tags such as `<think>` mean in a model's text.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ReasoningTags {
+    /// Its reasoning comes apart from its text, so a tag after the first word is text.
+    Apart,
+    /// They may enclose reasoning.
+    #[default]
+    Inline,
+    /// The server's template may also have opened one, so that the text begins as reasoning.
+    Unopened,
 }
 
 /// A wire format.
@@ -63,34 +134,30 @@ pub struct ModelSpec {
     pub context_window: u32,
     /// The most tokens in one reply.
     pub max_tokens: u32,
+    /// Whether it can see images. Absent: that is unknown.
+    pub vision: Option<bool>,
     /// Whether it takes a thinking level.
     pub reasoning: bool,
+    /// The efforts that it takes, the least first. Empty: they are unknown.
+    pub efforts: Vec<Effort>,
+    /// On `anthropic-messages` it takes an effort, and not a budget of tokens.
+    pub adaptive_thinking: bool,
+    /// What tags in its text mean.
+    pub reasoning_tags: ReasoningTags,
+    /// Whether it accepts a temperature.
+    pub takes_temperature: bool,
     /// `prompt`. Absent: its window decides.
     pub prompt: Option<PromptSize>,
     /// Its prices. Absent: they are unknown.
-    pub cost: Option<Cost>,
+    pub prices: Option<Prices>,
+    /// Whether the catalogue has it under its provider.
+    pub catalogued: bool,
+    /// The day on which its provider stops serving it.
+    pub ends: Option<Date>,
     /// `params.temperature`. Absent: the provider's default.
     pub temperature: Option<f64>,
     /// `params.thinking`: the level to use when neither the agent nor the spawn sets one.
     pub thinking: Option<Thinking>,
-}
-
-/// Prices in US dollars per million tokens.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Cost {
-    /// Prompt tokens that were not cached.
-    #[schemars(range(min = 0))]
-    pub input: f64,
-    /// Generated tokens.
-    #[schemars(range(min = 0))]
-    pub output: f64,
-    /// Prompt tokens read from the cache.
-    #[schemars(range(min = 0))]
-    pub cache_read: f64,
-    /// Prompt tokens written to the cache.
-    #[schemars(range(min = 0))]
-    pub cache_write: f64,
 }
 
 /// A model's provider is neither built in nor usable as configured.
@@ -98,11 +165,44 @@ pub struct Cost {
 #[error("the provider {0:?} is not built in; give it a baseUrl and a supported api under models.providers.{0}")]
 pub struct UnknownProvider(pub String);
 
+impl Effort {
+    /// The effort as requests spell it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Minimal => "minimal",
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+            Self::XHigh => "xhigh",
+            Self::Max => "max",
+        }
+    }
+}
+
+impl From<Thinking> for Effort {
+    fn from(level: Thinking) -> Self {
+        match level {
+            Thinking::Off => Self::None,
+            Thinking::Minimal => Self::Minimal,
+            Thinking::Low => Self::Low,
+            Thinking::Medium => Self::Medium,
+            Thinking::High => Self::High,
+            Thinking::XHigh => Self::XHigh,
+        }
+    }
+}
+
 impl Provider {
-    /// The listed model with this id, else what is usual for its family.
+    /// Whether the price of a call to this model will be known.
+    pub fn prices(&self, model: &ModelSpec) -> bool {
+        model.prices.is_some() || self.billing == Billing::Reported
+    }
+
+    /// The listed model with this id, else what the catalogue has or guesses.
     pub fn model(&self, id: &str) -> ModelSpec {
         let listed = self.models.iter().find(|model| model.id == id);
-        let mut model = listed.cloned().unwrap_or_else(|| built_in::assume(id, self.api));
+        let mut model = listed.cloned().unwrap_or_else(|| catalogue::describe(self, id, self.api));
         // Catalogs often give the whole window, and a server then finds no room for the prompt.
         if model.max_tokens >= model.context_window {
             model.max_tokens = model.context_window.div_ceil(4);

@@ -6,7 +6,7 @@ use baton_domain::{ModelCatalog, ModelChain, ModelRef, Thinking, text::fold};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{ModelSettings, Provider, UnknownProvider, built_in};
+use super::{ModelSettings, Provider, UnknownProvider, built_in::BuiltIn, catalogue};
 use crate::{diagnostic::did_you_mean, resolver::Resolver};
 
 /// A model as provider/model-id or an alias, or one with fallbacks.
@@ -55,7 +55,8 @@ pub(crate) fn catalog(
 ) -> ModelCatalog {
     let ids = |provider: &Provider| provider.models.iter().map(|model| model.id.clone()).collect();
     let listed = providers.values().map(|each| (each.name.clone(), (!each.takes_any_model).then(|| ids(each))));
-    let mut catalog = ModelCatalog { providers: listed.collect(), aliases: BTreeMap::new() };
+    let unused = providers.values().filter(|each| is_unused(each)).map(|each| each.name.clone()).collect();
+    let mut catalog = ModelCatalog { providers: listed.collect(), unused, aliases: BTreeMap::new() };
     for (name, alias) in settings.iter().filter_map(|(name, settings)| Some((name, settings.alias.as_deref()?))) {
         let key = format!("agents.defaults.models.{name}");
         if let Some((_, first)) = catalog.aliases.iter().find(|(taken, _)| fold(taken) == fold(alias)) {
@@ -70,11 +71,23 @@ pub(crate) fn catalog(
     catalog
 }
 
+/// The preferred providers never count as unused, because a registry may not be given the keys that its runners have.
+fn is_unused(provider: &Provider) -> bool {
+    BuiltIn::named(&provider.name).is_some_and(|row| !row.preferred && row.base_url == provider.base_url)
+        && provider.models.is_empty()
+        && provider.key.as_ref().is_none_or(|key| key.expose().is_err())
+}
+
 pub(crate) fn thinking_level(name: Option<&str>, key: &str, resolver: &mut Resolver) -> Option<Thinking> {
     name?.parse().map_err(|error| resolver.warn(key, format!("{error}"))).ok()
 }
 
 impl ModelChoice {
+    /// Whether it names a first choice, and not only fallbacks.
+    pub fn has_primary(&self) -> bool {
+        !matches!(self, Self::Chain { primary: None, .. })
+    }
+
     /// The chain that this names. What it leaves out comes from `inherited`.
     pub fn resolve(
         &self,
@@ -132,7 +145,7 @@ fn find(name: &str, catalog: &ModelCatalog, key: &str, resolver: &mut Resolver) 
 fn by_bare_id(id: &str, catalog: &ModelCatalog) -> Option<ModelRef> {
     let lists_it = |(_, ids): &(&String, &Option<Vec<String>>)| ids.iter().flatten().any(|listed| listed == id);
     let provider = match catalog.providers.iter().filter(lists_it).collect::<Vec<_>>()[..] {
-        [] => built_in::maker_of(id)?,
+        [] => catalogue::maker_of(id)?,
         [(only, _)] => only,
         _ => return None,
     };

@@ -2,14 +2,15 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use baton_domain::{ModelRef, PromptSize};
+use baton_domain::ModelRef;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
 use super::{
-    Api, Cost, ModelSpec, Provider,
-    built_in::{self, BuiltIn, PROVIDERS},
+    Api, Billing, Provider,
+    built_in::{self, BuiltIn, GOOGLE_URL, PROVIDERS},
+    entry::ListedModel,
     thinking_level,
 };
 use crate::{Secret, diagnostic::did_you_mean, environment::is_name, resolver::Resolver};
@@ -59,53 +60,6 @@ struct ProviderSection {
     timeout_seconds: Option<u32>,
     /// Its models. A custom provider that lists any takes no others.
     models: Vec<ListedModel>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(untagged)]
-enum ListedModel {
-    Id(String),
-    Described(ModelSection),
-}
-
-/// One model of a provider.
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-struct ModelSection {
-    /// Its id, as the provider spells it.
-    id: String,
-    /// A name for people who read this file.
-    #[allow(dead_code, reason = "accepted so that it draws no warning")]
-    name: Option<String>,
-    /// Its wire format, if not the provider's.
-    api: Option<String>,
-    /// The most tokens of prompt and reply together.
-    #[schemars(range(min = 1))]
-    context_window: Option<u32>,
-    /// The most tokens in one reply.
-    #[schemars(range(min = 1))]
-    max_tokens: Option<u32>,
-    /// Whether it takes a thinking level.
-    reasoning: Option<bool>,
-    /// How much it is shown. Default: "lean" for a contextWindow of 32768 or less, else "full".
-    prompt: Option<PromptSection>,
-    cost: Option<Cost>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum PromptSection {
-    Lean,
-    Full,
-}
-
-impl From<PromptSection> for PromptSize {
-    fn from(section: PromptSection) -> Self {
-        match section {
-            PromptSection::Lean => Self::Lean,
-            PromptSection::Full => Self::Full,
-        }
-    }
 }
 
 /// Settings for the model that the key names as provider/model-id.
@@ -158,22 +112,33 @@ pub(crate) fn providers(
 impl ProviderSection {
     fn resolve(self, written_name: &str, resolver: &mut Resolver) -> Option<Provider> {
         let (key, name) = (format!("models.providers.{written_name}"), written_name.trim().to_lowercase());
-        let built_in = PROVIDERS.iter().find(|provider| provider.name == name);
+        let built_in = BuiltIn::named(&name);
         let (api, base_url) = self.endpoint(built_in, &key, resolver)?;
-        let listed = self.models.into_iter().enumerate();
-        let models: Vec<_> =
-            listed.filter_map(|(at, model)| model.resolve(api, &format!("{key}.models[{at}]"), resolver)).collect();
-        Some(Provider {
-            key: api_key(self.api_key, &name, built_in, resolver),
-            takes_any_model: built_in.is_some() || models.is_empty(),
+        let at_host = BuiltIn::at(&base_url);
+        let vendor = at_host.or(built_in);
+        // Whoever points a built-in name at another host may run a server that needs no key.
+        let needs_key = built_in.is_some() && at_host.is_some();
+        let is_custom = built_in.is_none_or(|built_in| !built_in.preferred && self.base_url.is_some());
+        let mut provider = Provider {
+            key: api_key(self.api_key, &name, built_in, needs_key, resolver),
+            takes_any_model: true,
             bearer_auth: self.auth_header,
             headers: self.headers,
             timeout: self.timeout_seconds.map(|seconds| Duration::from_secs(seconds.into())),
+            dialect: vendor.map_or_else(|| built_in::dialect_at(&base_url), |vendor| vendor.dialect),
+            billing: vendor.map_or(Billing::Unknown, |vendor| vendor.billing_at(&base_url)),
+            vendor: vendor.filter(|vendor| vendor.is_hosted()).map(|vendor| vendor.name),
+            models: Vec::new(),
             name,
             api,
             base_url,
-            models,
-        })
+        };
+        for (at, model) in self.models.into_iter().enumerate() {
+            let spec = model.resolve(&provider, &format!("{key}.models[{at}]"), resolver);
+            provider.models.extend(spec);
+        }
+        provider.takes_any_model = !is_custom || provider.models.is_empty();
+        Some(provider)
     }
 
     fn endpoint(&self, built_in: Option<&BuiltIn>, key: &str, resolver: &mut Resolver) -> Option<(Api, String)> {
@@ -191,14 +156,17 @@ impl ProviderSection {
         let api = match (self.api.as_deref(), built_in) {
             // Google serves the same models in OpenAI's format, one path segment further down.
             (Some("google-generative-ai"), _) if url.contains("//generativelanguage.googleapis.com") => {
-                let google = PROVIDERS.iter().find(|provider| provider.name == "google")?;
-                return Some((google.api, google.base_url.to_owned()));
+                return Some((Api::OpenAiCompletions, GOOGLE_URL.to_owned()));
             }
             (Some(api), _) => api_named(api, key, resolver)?,
-            // An address that ends in /v1 on these two is their OpenAI-style one.
-            (None, Some(BuiltIn { name: "minimax" | "ollama", .. })) if url.ends_with("/v1") => Api::OpenAiCompletions,
-            // Stand-ins for OpenAI seldom have the Responses API.
-            (None, Some(BuiltIn { name: "openai", base_url, .. })) if url != *base_url => Api::OpenAiCompletions,
+            // An address that ends in /v1 on these is their OpenAI-style one.
+            (None, Some(BuiltIn { name: "minimax" | "kimi" | "ollama", .. })) if url.ends_with("/v1") => {
+                Api::OpenAiCompletions
+            }
+            // Stand-ins for a provider seldom have the Responses API.
+            (None, Some(BuiltIn { api: Api::OpenAiResponses, base_url, .. })) if url != *base_url => {
+                Api::OpenAiCompletions
+            }
             (None, Some(built_in)) => built_in.api,
             (None, None) => Api::OpenAiCompletions,
         };
@@ -207,7 +175,7 @@ impl ProviderSection {
     }
 }
 
-fn api_named(name: &str, key: &str, resolver: &mut Resolver) -> Option<Api> {
+pub(super) fn api_named(name: &str, key: &str, resolver: &mut Resolver) -> Option<Api> {
     let api = APIS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim())).map(|&(_, api)| api);
     if api.is_none() {
         let names = APIS.map(|(name, _)| name);
@@ -217,7 +185,13 @@ fn api_named(name: &str, key: &str, resolver: &mut Resolver) -> Option<Api> {
     api
 }
 
-fn api_key(given: Option<Secret>, name: &str, built_in: Option<&BuiltIn>, resolver: &mut Resolver) -> Option<Secret> {
+fn api_key(
+    given: Option<Secret>,
+    name: &str,
+    built_in: Option<&BuiltIn>,
+    required: bool,
+    resolver: &mut Resolver,
+) -> Option<Secret> {
     let names_a_variable = |text: &&str| is_name(text) && text.ends_with("_API_KEY");
     if let Some(given) = given {
         let variable = given.expose().ok().filter(names_a_variable);
@@ -228,32 +202,7 @@ fn api_key(given: Option<Secret>, name: &str, built_in: Option<&BuiltIn>, resolv
     }
     let conventional = format!("{}_API_KEY", name.to_uppercase().replace('-', "_"));
     let key = resolver.secret_from(built_in.map_or(&[&conventional], |provider| provider.key_variables));
-    let required = built_in.is_some_and(|provider| provider.default_model.is_some());
     (required || key.expose().is_ok()).then_some(key)
-}
-
-impl ListedModel {
-    fn resolve(self, api: Api, key: &str, resolver: &mut Resolver) -> Option<ModelSpec> {
-        let section = match self {
-            Self::Id(id) => ModelSection { id, ..ModelSection::default() },
-            Self::Described(section) => section,
-        };
-        if section.id.trim().is_empty() {
-            resolver.fail(key, "a model needs an id");
-            return None;
-        }
-        let api = section.api.map_or(Some(api), |name| api_named(&name, key, resolver))?;
-        let assumed = built_in::assume(section.id.trim(), api);
-        let context_window = section.context_window.unwrap_or(assumed.context_window);
-        Some(ModelSpec {
-            context_window,
-            max_tokens: section.max_tokens.unwrap_or(assumed.max_tokens.min(context_window.div_ceil(4))),
-            reasoning: section.reasoning.unwrap_or(assumed.reasoning),
-            prompt: section.prompt.map(Into::into),
-            cost: section.cost,
-            ..assumed
-        })
-    }
 }
 
 impl ParamsSection {

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
 
 mod agents;
+mod catalogue;
 mod files;
 mod models;
 mod reload;

@@ -1,3 +1,5 @@
+use std::time::UNIX_EPOCH;
+
 use baton_config::Api;
 
 use super::*;
@@ -48,7 +50,7 @@ fn a_custom_provider_takes_only_its_listed_models() {
     let (provider, model) = config.model(&"local/org/m:8b".parse().unwrap()).unwrap();
     assert_eq!((provider.base_url.as_str(), &provider.key), ("http://127.0.0.1:1/v1", &None));
     assert_eq!(
-        (model.context_window, model.max_tokens, model.cost.unwrap().output, model.temperature),
+        (model.context_window, model.max_tokens, model.prices.unwrap().rate(0, UNIX_EPOCH).output, model.temperature),
         (8000, 2000, 2.0, Some(0.2))
     );
     assert_has(&warnings(&config), "models.providers.odd.api");
@@ -61,6 +63,9 @@ fn a_built_in_provider_can_be_pointed_elsewhere() {
         ("openai", "baseUrl: 'http://h/v1'", Api::OpenAiCompletions, "http://h/v1"),
         ("anthropic", "baseUrl: 'http://h/v1'", Api::AnthropicMessages, "http://h"),
         ("minimax", "baseUrl: 'http://h/v1'", Api::OpenAiCompletions, "http://h/v1"),
+        ("xai", "", Api::OpenAiResponses, "https://api.x.ai/v1"),
+        ("xai", "baseUrl: 'http://h/v1'", Api::OpenAiCompletions, "http://h/v1"),
+        ("kimi", "baseUrl: 'http://h/v1'", Api::OpenAiCompletions, "http://h/v1"),
         ("ollama", "baseUrl: 'http://h/v1', api: 'ollama'", Api::Ollama, "http://h"),
     ] {
         let config = config(&format!("{{models: {{providers: {{{name}: {{{settings}}}}}}}}}"));

@@ -1,6 +1,6 @@
 //! Takes reasoning and tool calls out of a model's text as it streams, for servers that leave them in.
 //!
-//! Tags inside Markdown code are text, and so is a lone tag in the middle of a sentence.
+//! Tags inside Markdown code are text, and so is a reasoning tag in the middle of a sentence.
 
 mod calls;
 mod code;
@@ -42,6 +42,13 @@ const TAGS: &[Tag] = &[
     Tag { open: "<function=", close: "</function>", content: Content::Calls },
 ];
 
+/// What a text without an opening tag turned out to begin with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Opening {
+    Reasoning,
+    Answer,
+}
+
 /// Divides a model's text into what people see, its reasoning and its calls.
 #[derive(Default)]
 pub(crate) struct Filter<'a> {
@@ -52,8 +59,12 @@ pub(crate) struct Filter<'a> {
     pub calls: Vec<WrittenCall>,
     /// What was visible has turned out to be reasoning.
     pub restarted: bool,
-    /// The text had a `</think>` that nothing opened.
-    pub began_with_reasoning: bool,
+    /// Known once there has been a `</think>` that nothing opened, or one that was expected has not come.
+    pub opening: Option<Opening>,
+    /// The model's reasoning does not come in its text.
+    apart: bool,
+    /// An opening tag was shown as text, so its closing tag is text too.
+    quoted: bool,
     tools: &'a [ToolDefinition],
     /// Text that is not sorted yet begins at `sorted`: part of a tag, or a whole open element.
     input: String,
@@ -74,6 +85,14 @@ impl<'a> Filter<'a> {
     /// Holds back all text until a `</think>`. Call it before any has come.
     pub fn expect_reasoning(&mut self) {
         self.inside = Some((&OPENED_BY_TEMPLATE, 0));
+    }
+
+    /// Takes note that the server keeps reasoning out of the text. Tags then count only before the first word.
+    pub fn reasoning_comes_apart(&mut self) {
+        self.apart = true;
+        if self.inside.take_if(|(tag, _)| tag.content == Content::Presumed).is_some() {
+            self.push("");
+        }
     }
 
     pub fn push(&mut self, text: &str) {
@@ -113,12 +132,18 @@ impl<'a> Filter<'a> {
         let rest = self.rest();
         let mut tags = TAGS.iter().filter(|tag| tag.content == Content::Reasoning || !self.tools.is_empty());
         if let Some(tag) = tags.clone().find(|tag| rest.starts_with(tag.open)) {
-            self.inside = Some((tag, 0));
-        } else if rest.starts_with(THINK_END) && self.reasoning.is_empty() && !self.is_mid_sentence() {
+            if tag.content == Content::Reasoning && self.is_in_prose() {
+                self.quoted = true;
+                self.show(1);
+            } else {
+                self.inside = Some((tag, 0));
+            }
+        } else if rest.starts_with(THINK_END) && self.reasoning.is_empty() && !self.quoted && !self.is_in_prose() {
             // The server's prompt template opened the element, so all the text so far was inside it.
             self.reasoning = format!("<think>{}", std::mem::take(&mut self.visible));
             self.calls.clear();
-            (self.restarted, self.began_with_reasoning) = (true, true);
+            self.restarted = true;
+            self.opening = Some(Opening::Reasoning);
             self.hide(THINK_END.len());
         } else if !self.ended && (THINK_END.starts_with(rest) || tags.any(|tag| tag.open.starts_with(rest))) {
             return false;
@@ -143,10 +168,11 @@ impl<'a> Filter<'a> {
             Content::Presumed if closed.is_some() || self.truncated && length > 0 => {
                 if !self.rest().trim_start().starts_with("<think>") {
                     self.reasoning.push_str("<think>");
+                    self.opening = closed.map(|_| Opening::Reasoning);
                 }
                 self.hide(length);
             }
-            Content::Presumed => {}
+            Content::Presumed => self.opening = (length > 0).then_some(Opening::Answer),
             Content::Calls => self.take_calls(length),
         }
         true
@@ -182,6 +208,14 @@ impl<'a> Filter<'a> {
 
     fn rest(&self) -> &str {
         &self.input[self.sorted..]
+    }
+
+    /// Whether a reasoning tag at this point is a word of the reply.
+    fn is_in_prose(&self) -> bool {
+        if self.apart {
+            return !self.visible.trim_start().is_empty();
+        }
+        self.is_mid_sentence() && ![". ", "! ", "? "].iter().any(|end| self.visible.ends_with(end))
     }
 
     fn is_mid_sentence(&self) -> bool {

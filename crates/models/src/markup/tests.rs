@@ -29,6 +29,7 @@ fn reasoning_is_hidden() {
         "<think>\na `b\n</think>\n\nDone.",
         "<thinking>one</thinking><thought>two</thought> Done.",
         "Do<think>hmm</think>ne.",
+        "That is enough. </think>Done.",
         "the template opened this\n</think>\n\nDone.",
         "I could <tool_call>{\"name\": \"exec\"}</tool_call>, but will not.\n</think>Done.",
         "Done.<think>and then the limit struck",
@@ -62,6 +63,8 @@ fn code_and_mentions_are_text() {
         "  a < b, <b>bold</b> and <thin",
         "Write `<think>` and `</think>`.",
         "The <think> tag opens it.",
+        "Have it put notes in <thinking> and </thinking>, and then answer.",
+        "It writes <think>notes</think> first.",
         "Close it with </think> at the end.",
         "```xml\n<tool_call>{\"name\": \"exec\"}</tool_call>\n<think>x</think>\n```",
         "~~~\n<invoke name=\"exec\"></invoke>\n~~~",
@@ -71,6 +74,16 @@ fn code_and_mentions_are_text() {
     ] {
         assert_eq!(sorted(text), (text.to_owned(), vec![]));
     }
+}
+
+#[test]
+fn where_reasoning_comes_apart_only_a_leading_tag_counts() {
+    let example = "Like this:\n<think>\nnotes\n</think>\nThat is all.\n</think>";
+    let mut filter = Filter::new(&[]);
+    filter.expect_reasoning();
+    filter.reasoning_comes_apart();
+    filter.push(&format!("<thinking>plan</thinking>{example}"));
+    assert_eq!(filter.visible, example);
 }
 
 #[test]

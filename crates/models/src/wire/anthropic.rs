@@ -1,12 +1,13 @@
 //! Anthropic Messages.
 
-use baton_domain::{Schema, Thinking, ToolDefinition};
+use baton_config::Effort;
+use baton_domain::{Schema, ToolDefinition};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
-use super::{Body, Format, Prompt, Reader, append, common_effort, count, text};
+use super::{Body, Format, Prompt, Reader, append, bill, cache_mark, count, text};
 use crate::{
-    draft::{Draft, DraftCall, Tokens},
+    draft::{Draft, DraftCall},
     failure::Failure,
     history::{Call, Reply, Turn},
 };
@@ -127,49 +128,41 @@ fn tool(tool: &ToolDefinition) -> Tool<'_> {
     Tool { name: &tool.name, description: &tool.description, input_schema: &tool.parameters }
 }
 
-fn cache_mark() -> Value {
-    json!({"type": "ephemeral"})
-}
-
 fn settings(prompt: &Prompt<'_>) -> Value {
-    let (id, max_tokens) = (&prompt.target.model.id, prompt.target.spec.max_tokens);
+    let (id, max_tokens) = (&prompt.target.model.id, prompt.max_tokens);
     let mut settings = json!({"model": id, "stream": true, "max_tokens": max_tokens});
     if !prompt.system.trim_start().is_empty() {
         // This mark covers the tools too, so an agent's sessions share both.
         settings["system"] = json!([{"type": "text", "text": prompt.system, "cache_control": cache_mark()}]);
     }
-    let Some(level) = prompt.thinking.filter(|level| *level != Thinking::Off) else {
+    let adaptive = prompt.target.spec.adaptive_thinking;
+    let Some(effort) = prompt.effort.filter(|effort| *effort != Effort::None) else {
+        if adaptive && prompt.effort.is_some() {
+            // The later of these models think unless they are told not to.
+            settings["thinking"] = json!({"type": "disabled"});
+        }
         // Thinking and a temperature exclude each other.
         return prompt.with_temperature(settings);
     };
-    let version = claude_version(id);
     let room = max_tokens.saturating_sub(LEAST_BUDGET).min(max_tokens / 4 * 3);
-    if version >= Some((4, 6)) {
-        let effort =
-            if level == Thinking::XHigh && version >= Some((4, 7)) { Some("xhigh") } else { common_effort(level) };
+    if adaptive {
         settings["thinking"] = json!({"type": "adaptive"});
-        settings["output_config"] = json!({"effort": effort});
+        settings["output_config"] = json!({"effort": effort.as_str()});
     } else if room >= LEAST_BUDGET && !prompt.history.in_tool_loop_without_reasoning() {
         // With a budget, a loop of calls must have begun with a thinking block.
-        settings["thinking"] = json!({"type": "enabled", "budget_tokens": budget(level).min(room)});
+        settings["thinking"] = json!({"type": "enabled", "budget_tokens": budget(effort).min(room)});
     }
     settings
 }
 
-fn budget(level: Thinking) -> u32 {
-    match level {
-        Thinking::Off | Thinking::Minimal => LEAST_BUDGET,
-        Thinking::Low => 2048,
-        Thinking::Medium => 8192,
-        Thinking::High => 16_384,
-        Thinking::XHigh => 32_768,
+fn budget(effort: Effort) -> u32 {
+    match effort {
+        Effort::None | Effort::Minimal => LEAST_BUDGET,
+        Effort::Low => 2048,
+        Effort::Medium => 8192,
+        Effort::High => 16_384,
+        Effort::XHigh | Effort::Max => 32_768,
     }
-}
-
-/// `(4, 5)` for `claude-sonnet-4-5-20250929`. A date does not fit a `u8`, so it is passed over.
-fn claude_version(id: &str) -> Option<(u8, u8)> {
-    let mut numbers = id.split_once("claude")?.1.split(['-', '.', '@']).filter_map(|part| part.parse().ok());
-    Some((numbers.next()?, numbers.next().unwrap_or(0)))
 }
 
 #[derive(Default)]
@@ -188,7 +181,7 @@ impl Reader for Stream {
     fn read(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
         let index = count(&event["index"]);
         match text(&event["type"]) {
-            "message_start" => self.read_usage(&event["message"]["usage"], &mut draft.tokens),
+            "message_start" => self.read_usage(&event["message"]["usage"], draft),
             "content_block_start" => self.open_block(index, &event["content_block"], draft),
             "content_block_delta" => self.read_delta(index, &event["delta"], draft),
             "content_block_stop" => {
@@ -199,7 +192,7 @@ impl Reader for Stream {
                 }
             }
             "message_delta" => {
-                self.read_usage(&event["usage"], &mut draft.tokens);
+                self.read_usage(&event["usage"], draft);
                 return event["delta"]["stop_reason"].as_str().map_or(Ok(()), |reason| draft.stop(reason));
             }
             "message_stop" => return draft.stop("end_turn"),
@@ -225,6 +218,7 @@ impl Stream {
                 self.opening_input = has_input.then(|| block["input"].to_string());
             }
             "thinking" | "redacted_thinking" => {
+                draft.text.reasoning_comes_apart();
                 let (text_before, calls_before) = (draft.text.visible.len(), draft.calls.len());
                 self.kept.push(Kept { text_before, calls_before, block: block.clone() });
                 self.kept_indexes.push(index);
@@ -252,7 +246,9 @@ impl Stream {
     }
 
     /// Counts are running totals, and a later event may leave some out.
-    fn read_usage(&mut self, usage: &Value, tokens: &mut Tokens) {
+    fn read_usage(&mut self, usage: &Value, draft: &mut Draft<'_>) {
+        draft.billed = bill(usage).or(draft.billed);
+        let tokens = &mut draft.tokens;
         for (field, total) in [
             ("input_tokens", &mut self.uncached),
             ("cache_read_input_tokens", &mut tokens.cache_read),

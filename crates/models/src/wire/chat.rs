@@ -2,15 +2,17 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use baton_domain::Thinking;
+use baton_config::{Dialect, Effort};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Format, Prompt, Reader, append, arguments, common_effort, count, list, roles, text};
+use super::{Format, Prompt, Reader, append, arguments, bill, cache_mark, count, list, roles, text};
 use crate::{
+    amendment::Amendment,
     draft::{Draft, DraftCall, Tokens},
     failure::Failure,
     history::{Call, Reply},
+    target::Target,
 };
 
 pub const FORMAT: Format =
@@ -62,30 +64,48 @@ struct CalledFunction<'a> {
 
 fn write<'a>(prompt: &Prompt<'a>) -> serde_json::Result<Vec<u8>> {
     let result = |call: &'a Call<'a>| ToolResult { tool_call_id: &call.id, content: call.result };
-    roles::write(prompt, settings(prompt), |reply| Ok(assistant(reply, prompt)), result)
+    roles::write(prompt, settings(prompt), marks_cache(prompt), |reply| Ok(assistant(reply, prompt)), result)
 }
 
 fn settings(prompt: &Prompt<'_>) -> Value {
     let target = prompt.target;
-    let mut settings = json!({"model": target.model.id, "stream": true, "stream_options": {"include_usage": true}});
+    let mut settings = json!({"model": target.model.id, "stream": true});
+    if !prompt.amendments.contains(&Amendment::DropStreamOptions) {
+        settings["stream_options"] = json!({"include_usage": true});
+    }
     // OpenAI's reasoning models refuse the old name, and most other servers ignore the new one.
-    let is_openai = target.is_from("openai") || target.is_from("azure");
-    settings[if is_openai { "max_completion_tokens" } else { "max_tokens" }] = target.spec.max_tokens.into();
-    match prompt.thinking {
-        _ if prompt.no_effort => settings["reasoning_effort"] = "none".into(),
-        Some(level) if target.is_from("openrouter") => {
-            settings["reasoning"] = json!({"effort": if level == Thinking::Off { "none" } else { level.as_str() }});
-        }
-        Some(level) if target.is_from("deepseek") => {
-            settings["thinking"] = json!({"type": if level == Thinking::Off { "disabled" } else { "enabled" }});
-        }
-        level => {
-            if let Some(effort) = level.and_then(common_effort) {
-                settings["reasoning_effort"] = effort.into();
-            }
-        }
+    let is_openai = target.provider.dialect == Dialect::OpenAi;
+    settings[if is_openai { "max_completion_tokens" } else { "max_tokens" }] = prompt.max_tokens.into();
+    if marks_cache(prompt) {
+        // At the top level, the mark stands for one on the last message.
+        settings["cache_control"] = cache_mark();
+    }
+    if let Some(effort) = prompt.effort {
+        set_effort(&mut settings, effort, target);
     }
     prompt.with_temperature(settings)
+}
+
+/// Claude caches nothing unless it is asked to.
+fn marks_cache(prompt: &Prompt<'_>) -> bool {
+    prompt.target.provider.dialect == Dialect::OpenRouter && prompt.target.model.id.contains("claude")
+}
+
+fn set_effort(settings: &mut Value, effort: Effort, target: &Target<'_>) {
+    let thinks = effort != Effort::None;
+    let switch = json!({"type": if thinks { "enabled" } else { "disabled" }});
+    match target.provider.dialect {
+        Dialect::OpenRouter => settings["reasoning"] = json!({"effort": effort.as_str()}),
+        Dialect::Qwen => settings["enable_thinking"] = thinks.into(),
+        Dialect::DeepSeek => {
+            settings["thinking"] = switch;
+            if thinks {
+                settings["reasoning_effort"] = effort.as_str().into();
+            }
+        }
+        Dialect::ThinkingSwitch if target.spec.efforts.is_empty() || !thinks => settings["thinking"] = switch,
+        _ => settings["reasoning_effort"] = effort.as_str().into(),
+    }
 }
 
 fn assistant<'a>(reply: &'a Reply<'a>, prompt: &Prompt<'_>) -> Assistant<'a> {
@@ -94,7 +114,7 @@ fn assistant<'a>(reply: &'a Reply<'a>, prompt: &Prompt<'_>) -> Assistant<'a> {
     if prompt.pads_reasoning {
         fields.entry("reasoning_content").or_insert_with(|| "".into());
     }
-    if prompt.target.is_from("google") {
+    if prompt.target.provider.dialect == Dialect::Google {
         extras.entry(0).or_insert_with(|| json!({"google": {"thought_signature": "skip_thought_signature_validator"}}));
     }
     let tool_call = |(position, call): (usize, &'a Call<'a>)| ToolCall {
@@ -120,12 +140,18 @@ struct Stream {
 
 impl Reader for Stream {
     fn read(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
-        if let Some(usage) = event.get("usage").filter(|usage| usage.is_object()) {
-            draft.tokens = tokens(usage);
-        }
         let choice = &event["choices"][0];
+        // Moonshot and Groq have places of their own for the usage.
+        let places = [&event["usage"], &choice["usage"], &event["x_groq"]["usage"]];
+        if let Some(usage) = places.into_iter().find(|usage| usage.is_object()) {
+            draft.tokens = tokens(usage);
+            draft.billed = bill(usage).or(draft.billed);
+        }
         // A server that does not stream gives one whole `message`.
         let delta = choice.get("delta").unwrap_or(&choice["message"]);
+        if REASONING_FIELDS.iter().any(|field| !text(&delta[field]).is_empty()) {
+            draft.text.reasoning_comes_apart();
+        }
         draft.text.push(text(&delta["content"]));
         list(&delta["content"]).iter().for_each(|part| draft.text.push(text(&part["text"])));
         draft.text.push(text(&delta["refusal"]));
@@ -214,9 +240,10 @@ impl Stream {
 
 fn tokens(usage: &Value) -> Tokens {
     let (input, details) = (count(&usage["prompt_tokens"]), &usage["prompt_tokens_details"]);
+    let cached = [&details["cached_tokens"], &usage["cached_tokens"], &usage["prompt_cache_hit_tokens"]];
     Tokens {
         input,
-        cache_read: count(&details["cached_tokens"]).max(count(&usage["prompt_cache_hit_tokens"])),
+        cache_read: cached.into_iter().map(count).max().unwrap_or_default(),
         cache_write: count(&details["cache_write_tokens"]),
         // Gemini counts reasoning in the total alone.
         output: count(&usage["completion_tokens"]).max(count(&usage["total_tokens"]).saturating_sub(input)),

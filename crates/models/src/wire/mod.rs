@@ -3,31 +3,17 @@
 mod anthropic;
 mod chat;
 mod ollama;
+mod prompt;
 mod responses;
 mod roles;
 
 use baton_config::Api;
-use baton_domain::{Schema, Thinking, ToolDefinition};
+use baton_domain::{Schema, ToolDefinition};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::{draft::Draft, failure::Failure, history::History, target::Target};
-
-/// What a format is given to write.
-pub(crate) struct Prompt<'a> {
-    pub target: &'a Target<'a>,
-    pub system: &'a str,
-    pub history: &'a History<'a>,
-    pub tools: &'a [ToolDefinition],
-    /// The model may reason, whether or not a level is set.
-    pub reasons: bool,
-    pub thinking: Option<Thinking>,
-    pub temperature: Option<f64>,
-    /// The server wants a `reasoning_content` with every earlier reply.
-    pub pads_reasoning: bool,
-    /// The server wants to be told not to reason.
-    pub no_effort: bool,
-}
+use crate::{draft::Draft, failure::Failure};
+pub(crate) use prompt::Prompt;
 
 pub(crate) struct Format {
     /// Tells this format's opaque fields from another's.
@@ -78,19 +64,18 @@ impl<'a> Function<'a> {
     }
 }
 
-impl Prompt<'_> {
-    /// Adds the temperature, if there is one, to an object of settings.
-    fn with_temperature(&self, mut settings: Value) -> Value {
-        if let Some(temperature) = self.temperature {
-            settings["temperature"] = temperature.into();
-        }
-        settings
-    }
+/// What a `usage` object says that the call cost, in US dollars.
+fn bill(usage: &Value) -> Option<f64> {
+    // With a key of the user's own, OpenRouter's cost is only its fee.
+    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
+    let dollars = usage["cost"].as_f64().map(|cost| cost + upstream.unwrap_or_default());
+    let xai = || usage["cost_in_usd_ticks"].as_f64().map(|ticks| ticks / 1e10);
+    dollars.or(usage["cost"]["total_cost"].as_f64()).or_else(xai).filter(|usd| usd.is_finite() && *usd >= 0.0)
 }
 
-/// The three levels that every server with such a setting takes.
-fn common_effort(thinking: Thinking) -> Option<&'static str> {
-    (thinking != Thinking::Off).then(|| thinking.clamp(Thinking::Low, Thinking::High).as_str())
+/// Asks Claude to cache the prompt up to this point.
+fn cache_mark() -> Value {
+    json!({"type": "ephemeral"})
 }
 
 // Servers leave out, or set to null, whatever they have nothing to say about.

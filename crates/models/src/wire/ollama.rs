@@ -1,9 +1,10 @@
 //! Ollama's own format. Unlike its OpenAI-style endpoint, it lets a request set the context size.
 
+use baton_config::Effort;
 use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::{Format, Prompt, Reader, arguments, common_effort, count, list, roles, text};
+use super::{Format, Prompt, Reader, arguments, count, list, roles, text};
 use crate::{
     draft::{Draft, DraftCall, Tokens},
     failure::Failure,
@@ -41,7 +42,7 @@ struct CalledFunction<'a> {
 }
 
 fn write(prompt: &Prompt<'_>) -> serde_json::Result<Vec<u8>> {
-    roles::write(prompt, settings(prompt), assistant, result)
+    roles::write(prompt, settings(prompt), false, assistant, result)
 }
 
 fn assistant<'a>(reply: &'a Reply<'a>) -> serde_json::Result<Assistant<'a>> {
@@ -60,12 +61,13 @@ fn result<'a>(call: &'a Call<'a>) -> ToolResult<'a> {
 
 fn settings(prompt: &Prompt<'_>) -> Value {
     let (id, spec) = (&prompt.target.model.id, &prompt.target.spec);
-    let options = prompt.with_temperature(json!({"num_ctx": spec.context_window, "num_predict": spec.max_tokens}));
+    let options = prompt.with_temperature(json!({"num_ctx": spec.context_window, "num_predict": prompt.max_tokens}));
     // Left to itself, Ollama drops old messages without a word. An overflow lets them be summarised.
     let mut settings = json!({"model": id, "stream": true, "truncate": false, "options": options});
-    if let Some(effort) = prompt.thinking.map(common_effort) {
-        // gpt-oss takes a level; other models take only a switch.
-        settings["think"] = effort.filter(|_| id.contains("gpt-oss")).map_or(effort.is_some().into(), Value::from);
+    if let Some(effort) = prompt.effort {
+        // A model that cannot stop thinking, such as gpt-oss, takes a level. The others take only a switch.
+        let takes_level = spec.efforts.first().is_some_and(|least| *least != Effort::None);
+        settings["think"] = if takes_level { effort.as_str().into() } else { (effort != Effort::None).into() };
     }
     settings
 }
@@ -78,8 +80,11 @@ struct Stream {
 impl Reader for Stream {
     fn read(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
         let message = &event["message"];
-        draft.text.push(text(&message["content"]));
         self.thinking.push_str(text(&message["thinking"]));
+        if !self.thinking.is_empty() {
+            draft.text.reasoning_comes_apart();
+        }
+        draft.text.push(text(&message["content"]));
         draft.calls.extend(list(&message["tool_calls"]).iter().map(|call| DraftCall {
             id: text(&call["id"]).to_owned(),
             name: text(&call["function"]["name"]).to_owned(),

@@ -1,10 +1,10 @@
 //! OpenAI Responses, with nothing stored at the provider.
 
-use baton_domain::Thinking;
+use baton_config::Dialect;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Format, Function, Prompt, Reader, arguments, common_effort, count, list, text};
+use super::{Format, Function, Prompt, Reader, arguments, bill, count, list, text};
 use crate::{
     draft::{Draft, DraftCall, Tokens},
     failure::{Failure, FailureKind},
@@ -29,6 +29,7 @@ struct Kept {
 struct Body<'a> {
     #[serde(flatten)]
     settings: Value,
+    #[serde(skip_serializing_if = "str::is_empty")]
     instructions: &'a str,
     tools: Vec<Tool<'a>>,
     input: Vec<Item<'a>>,
@@ -67,6 +68,12 @@ enum Item<'a> {
 
 fn write(prompt: &Prompt<'_>) -> serde_json::Result<Vec<u8>> {
     let mut input = Vec::new();
+    let mut instructions = prompt.system;
+    // OpenAI's later models read `instructions` after the input, and so never from the cache.
+    let is_openai = prompt.target.provider.dialect == Dialect::OpenAi || prompt.target.model.id.contains("gpt-");
+    if is_openai && !instructions.is_empty() {
+        input.push(Item::Message { role: "developer", content: std::mem::take(&mut instructions), phase: None });
+    }
     for turn in &prompt.history.turns {
         match turn {
             Turn::User(content) => input.push(Item::Message { role: "user", content, phase: None }),
@@ -74,7 +81,7 @@ fn write(prompt: &Prompt<'_>) -> serde_json::Result<Vec<u8>> {
         }
     }
     let tools = prompt.tools.iter().map(|tool| Tool { function: Function::of(tool), strict: false }).collect();
-    serde_json::to_vec(&Body { settings: settings(prompt), instructions: prompt.system, tools, input })
+    serde_json::to_vec(&Body { settings: settings(prompt), instructions, tools, input })
 }
 
 fn add_reply<'a>(input: &mut Vec<Item<'a>>, reply: &'a Reply<'a>) {
@@ -94,14 +101,13 @@ fn add_reply<'a>(input: &mut Vec<Item<'a>>, reply: &'a Reply<'a>) {
 
 fn settings(prompt: &Prompt<'_>) -> Value {
     let target = prompt.target;
-    let most = target.spec.max_tokens.max(LEAST_OUTPUT);
+    let most = prompt.max_tokens.max(LEAST_OUTPUT);
     let mut settings = json!({"model": target.model.id, "stream": true, "store": false, "max_output_tokens": most});
     if prompt.reasons {
         settings["include"] = json!(["reasoning.encrypted_content"]);
     }
-    if let Some(level) = prompt.thinking {
-        let effort = if level == Thinking::XHigh { Some(level.as_str()) } else { common_effort(level) };
-        settings["reasoning"] = json!({"effort": effort.unwrap_or("none")});
+    if let Some(effort) = prompt.effort {
+        settings["reasoning"] = json!({"effort": effort.as_str()});
     }
     prompt.with_temperature(settings)
 }
@@ -111,6 +117,10 @@ struct Stream {
     kept: Kept,
     /// The open message's text has come as deltas.
     streamed: bool,
+    /// The last message was commentary, from which more text must be set apart.
+    after_commentary: bool,
+    /// A call that has begun. The output limit can end the response before the call's item is done.
+    open_call: Option<DraftCall>,
 }
 
 impl Reader for Stream {
@@ -118,17 +128,28 @@ impl Reader for Stream {
         let response = &event["response"];
         if let Some(usage) = response.get("usage").filter(|usage| usage.is_object()) {
             let (input, output) = (count(&usage["input_tokens"]), count(&usage["output_tokens"]));
-            let cache_read = count(&usage["input_tokens_details"]["cached_tokens"]);
-            draft.tokens = Tokens { input, cache_read, cache_write: 0, output };
+            let details = &usage["input_tokens_details"];
+            let (cache_read, cache_write) = (count(&details["cached_tokens"]), count(&details["cache_write_tokens"]));
+            draft.tokens = Tokens { input, cache_read, cache_write, output };
+            draft.billed = bill(usage);
         }
         match text(&event["type"]) {
             "response.output_text.delta" | "response.refusal.delta" => {
                 self.streamed = true;
-                draft.text.push(text(&event["delta"]));
+                self.write(text(&event["delta"]), draft);
+            }
+            "response.output_item.added" if event["item"]["type"] == "function_call" => {
+                self.open_call = Some(call(&event["item"]));
+            }
+            "response.function_call_arguments.delta" => {
+                if let Some(call) = &mut self.open_call {
+                    call.arguments.push_str(text(&event["delta"]));
+                }
             }
             "response.output_item.done" => self.read_item(&event["item"], draft),
-            "response.completed" => return draft.stop("stop"),
-            "response.incomplete" => {
+            "response.completed" if response["status"] != "incomplete" => return draft.stop("stop"),
+            "response.completed" | "response.incomplete" => {
+                draft.calls.extend(self.open_call.take());
                 return draft.stop(response["incomplete_details"]["reason"].as_str().unwrap_or("length"));
             }
             "response.failed" => return Err(Failure::new(FailureKind::Unavailable, "the response failed")),
@@ -144,12 +165,14 @@ impl Reader for Stream {
 
 impl Stream {
     fn read_item(&mut self, item: &Value, draft: &mut Draft<'_>) {
+        if item["type"] == "reasoning" {
+            draft.text.reasoning_comes_apart();
+        }
         match text(&item["type"]) {
-            "function_call" => draft.calls.push(DraftCall {
-                id: text(&item["call_id"]).to_owned(),
-                name: text(&item["name"]).to_owned(),
-                arguments: arguments(&item["arguments"]).into_owned(),
-            }),
+            "function_call" => {
+                self.open_call = None;
+                draft.calls.push(call(item));
+            }
             "reasoning" if item["encrypted_content"].is_string() => {
                 let (summary, content) = (list(&item["summary"]), &item["encrypted_content"]);
                 self.kept
@@ -159,10 +182,26 @@ impl Stream {
             "message" => {
                 self.kept.phase = item["phase"].as_str().map(str::to_owned);
                 if !std::mem::take(&mut self.streamed) {
-                    list(&item["content"]).iter().for_each(|part| draft.text.push(text(&part["text"])));
+                    list(&item["content"]).iter().for_each(|part| self.write(text(&part["text"]), draft));
                 }
+                self.after_commentary = item["phase"] == "commentary";
             }
             _ => {}
         }
+    }
+
+    fn write(&mut self, piece: &str, draft: &mut Draft<'_>) {
+        if !piece.is_empty() && std::mem::take(&mut self.after_commentary) && !draft.text.is_empty() {
+            draft.text.push("\n\n");
+        }
+        draft.text.push(piece);
+    }
+}
+
+fn call(item: &Value) -> DraftCall {
+    DraftCall {
+        id: text(&item["call_id"]).to_owned(),
+        name: text(&item["name"]).to_owned(),
+        arguments: arguments(&item["arguments"]).into_owned(),
     }
 }

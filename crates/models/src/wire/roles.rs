@@ -1,15 +1,15 @@
 //! The layout that Chat Completions and Ollama share: a message for each role, and tools wrapped as functions.
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Body, Function, Prompt};
+use super::{Body, Function, Prompt, cache_mark};
 use crate::history::{Call, Reply, Turn};
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "lowercase")]
 enum Message<'a, A, R> {
-    System { content: &'a str },
+    System { content: Value },
     User { content: &'a str },
     Assistant(A),
     Tool(R),
@@ -25,12 +25,15 @@ struct Tool<'a> {
 pub fn write<'a, A: Serialize, R: Serialize>(
     prompt: &Prompt<'a>,
     settings: Value,
+    marks_cache: bool,
     assistant: impl Fn(&'a Reply<'a>) -> serde_json::Result<A>,
     result: impl Fn(&'a Call<'a>) -> R,
 ) -> serde_json::Result<Vec<u8>> {
     let mut messages = Vec::new();
     if !prompt.system.is_empty() {
-        messages.push(Message::System { content: prompt.system });
+        // The mark covers the tools too, so an agent's sessions share both.
+        let marked = || json!([{"type": "text", "text": prompt.system, "cache_control": cache_mark()}]);
+        messages.push(Message::System { content: if marks_cache { marked() } else { prompt.system.into() } });
     }
     for turn in &prompt.history.turns {
         match turn {

@@ -3,10 +3,10 @@
 use std::time::{Duration, SystemTime};
 
 use baton_domain::ModelRef;
-use baton_models::{FailureKind, Progress, Request, Verdict};
+use baton_models::{FailureKind, Verdict};
 use baton_testkit::model::{Format, Reply};
 
-use crate::rig::{Rig, after, exec, model, user};
+use crate::rig::{Rig, after, exec, model};
 
 fn chain() -> [ModelRef; 2] {
     [model(Format::Anthropic, "first"), model(Format::Chat, "last")]
@@ -175,20 +175,4 @@ async fn heartbeats_alone_end_in_a_fallback() {
     rig.server.script("first", [Reply::text("Never.").only_heartbeats()]);
     rig.server.script("last", [Reply::text("Spare.")]);
     assert_eq!(rig.greet(&chain()).await.unwrap().text, "Spare.");
-}
-
-#[tokio::test]
-async fn a_model_whose_reasoning_has_no_opening_tag_shows_it_only_once() {
-    let rig = Rig::new().await;
-    rig.server.on("m", |_| Reply::pieces(["Private.", "</think>", "Public."]));
-    let (config, chain, messages) = (rig.config(), [model(Format::Chat, "m")], [user("Hello.")]);
-    for expected in ["Private.Public.", "Public."] {
-        let mut shown = String::new();
-        let watch = |news: Progress<'_>| shown.push_str(if let Progress::Text(text) = news { text } else { "" });
-        rig.models
-            .complete(&config, &chain, Request { messages: &messages, ..Request::default() }, 0, watch)
-            .await
-            .unwrap();
-        assert_eq!(shown, expected);
-    }
 }

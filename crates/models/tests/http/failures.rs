@@ -52,6 +52,11 @@ async fn each_provider_s_errors_are_understood() {
         (Reply::error(404, "not_found_error", "model: m"), NotFound),
         (Reply::verbatim(307, "").header("location", "/v1/messages"), Misconfigured),
         (stopped("content_filter"), Refused),
+        (stopped("content_filter: RECITATION"), Refused),
+        (stopped("function_call_filter: MALFORMED_FUNCTION_CALL"), Cut),
+        (Reply::verbatim(400, json!({"code": "invalid-argument", "error": "Incorrect API key provided."})), Auth),
+        (Reply::error(400, "model_not_found", "The requested model does not exist."), NotFound),
+        (invalid("The total length of all messages is too long."), Overflow),
     ];
     for (reply, kind) in cases {
         let mut rig = Rig::new().await;
@@ -120,4 +125,12 @@ async fn a_server_that_is_down_is_named_without_its_path() {
     rig.provider(Format::Chat)["baseUrl"] = format!("{origin}/private-path").into();
     let sentence = rig.greet(&[model(Format::Chat, "m")]).await.unwrap_err().to_string();
     assert!(sentence.contains(&origin) && sentence.contains("refused") && !sentence.contains("private"), "{sentence}");
+}
+
+#[tokio::test]
+async fn google_s_wait_is_read_from_the_body() {
+    let details = json!([{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "47s"}]);
+    let body = json!([{"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "details": details}}]);
+    let verdict = Rig::new().await.hear(Format::Chat, Reply::verbatim(429, body)).await;
+    assert!(matches!(verdict, Err(Verdict::BackOff { wait, .. }) if wait.as_secs() >= 47), "{verdict:?}");
 }

@@ -91,6 +91,24 @@ async fn the_output_limit_is_reported() {
 }
 
 #[tokio::test]
+async fn calls_that_the_output_limit_cut_are_kept_and_marked() {
+    let rig = Rig::new().await;
+    let cut = || exec("ls").and_call("exec", r#"{"command": "rm -r bu"#);
+    let unadmitted = (Format::Chat, cut().tokens(100, 0, 8192));
+    for (format, script) in Format::ALL.map(|format| (format, cut().truncated())).into_iter().chain([unadmitted]) {
+        let reply = rig.hear(format, script).await.unwrap();
+        assert_eq!((reply.truncated, reply.calls.len()), (true, 2), "{format:?}");
+    }
+    assert!(!rig.hear(Format::Chat, cut()).await.unwrap().truncated);
+}
+
+#[tokio::test]
+async fn commentary_does_not_run_into_the_answer() {
+    let reply = Rig::new().await.hear(Format::Responses, Reply::text("42").commentary("I will add.")).await.unwrap();
+    assert_eq!(reply.text, "I will add.\n\n42");
+}
+
+#[tokio::test]
 async fn a_broken_stream_leaves_nothing_behind() {
     let half = || Reply::text("Half").and_call("exec", json!({"command": "rm"}));
     for format in Format::ALL {

@@ -6,6 +6,8 @@ mod chain;
 mod failures;
 mod formats;
 mod history;
+mod lessons;
+mod prices;
 mod quirks;
 mod rig;
 mod settings;

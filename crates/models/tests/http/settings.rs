@@ -9,7 +9,7 @@ use crate::rig::{KEY, Rig, after, exec, model, user};
 
 #[tokio::test]
 async fn thinking_levels_are_put_in_each_provider_s_terms() {
-    let cases: [(&str, Thinking, &str, Value); 13] = [
+    let cases: [(&str, Thinking, &str, Value); _] = [
         ("openai-completions/m", XHigh, "/reasoning_effort", json!("high")),
         ("openai-completions/m", Off, "/reasoning_effort", Value::Null),
         ("openai-completions/gpt-4o", High, "/reasoning_effort", Value::Null),
@@ -18,19 +18,31 @@ async fn thinking_levels_are_put_in_each_provider_s_terms() {
         ("openai-responses/m", XHigh, "/reasoning/effort", json!("xhigh")),
         ("anthropic-messages/claude-sonnet-4-20250514", Low, "/thinking/budget_tokens", json!(2048)),
         ("anthropic-messages/m", High, "/thinking/budget_tokens", json!(6144)),
-        ("anthropic-messages/claude-opus-4-6", XHigh, "/output_config/effort", json!("high")),
+        ("anthropic-messages/claude-opus-4-6", XHigh, "/output_config/effort", json!("max")),
         ("anthropic-messages/claude-opus-5", High, "/thinking", json!({"type": "adaptive"})),
-        ("anthropic-messages/claude-opus-5", Off, "/thinking", Value::Null),
+        ("anthropic-messages/claude-opus-5", Off, "/thinking", json!({"type": "disabled"})),
+        ("anthropic-messages/claude-opus-5-5", Off, "/output_config/effort", json!("low")),
+        ("anthropic-messages/us.anthropic.claude-opus-4-7-v1", Low, "/thinking/type", json!("adaptive")),
+        ("anthropic-messages/claude-haiku-4-5", Off, "/thinking", Value::Null),
+        ("openai-responses/gpt-6.2-sol", Off, "/reasoning/effort", json!("low")),
+        ("openai-responses/gpt-6.1-terra", Off, "/reasoning/effort", json!("none")),
+        ("deepseek/deepseek-flash", Low, "/reasoning_effort", json!("low")),
+        ("deepseek/deepseek-flash", XHigh, "/reasoning_effort", json!("max")),
+        ("zai/glm-4.7", Off, "/thinking/type", json!("disabled")),
+        ("zai/glm-5.3", Off, "/reasoning_effort", json!("low")),
+        ("qwen/m", Off, "/enable_thinking", json!(false)),
         ("ollama/qwen3:4b", Off, "/think", json!(false)),
         ("ollama/gpt-oss:20b", Low, "/think", json!("low")),
     ];
     let mut rig = Rig::new().await;
-    rig.impersonate("openrouter");
-    rig.impersonate("deepseek");
+    for vendor in ["openrouter", "deepseek", "zai", "qwen"] {
+        rig.impersonate(vendor);
+    }
     for (model, level, pointer, expected) in cases {
         rig.thinking = Some(level);
         let prompt = rig.sent(&model.parse().unwrap(), &[user("Hello.")]).await;
         assert_eq!(prompt.body.pointer(pointer).unwrap_or(&Value::Null), &expected, "{model} at {level:?}");
+        assert_eq!(rig.asked().len(), 1, "{model} refused {level:?}");
     }
 }
 
@@ -104,4 +116,12 @@ async fn a_provider_chooses_its_headers() {
     let headers = &rig.sent(&model(Format::Anthropic, "m"), &[user("Hello.")]).await.headers;
     assert_eq!(headers["authorization"], format!("Bearer {KEY}"));
     assert_eq!((headers.get("x-api-key"), headers["x-team"].as_bytes()), (None, &b"blue"[..]));
+}
+
+#[tokio::test]
+async fn deepseek_has_room_to_think() {
+    let mut rig = Rig::new().await;
+    rig.impersonate("deepseek");
+    let prompt = rig.sent(&"deepseek/deepseek-flash".parse().unwrap(), &[user("Hello.")]).await;
+    assert_eq!(prompt.body["max_tokens"], 65_536);
 }

@@ -1,7 +1,7 @@
 //! A scripted model server that speaks Chat Completions, Anthropic Messages, Responses and Ollama's own format.
 //!
 //! Like the real services it answers 400 to a history that is not well formed, and it keeps each such
-//! [fault](ModelServer::faults) for the test to see.
+//! [fault](ModelServer::faults) for the test to see. A model with a real one's id also refuses what that one does.
 //!
 //! ```no_run
 //! # async fn example() -> anyhow::Result<()> {
@@ -16,6 +16,7 @@
 mod prompt;
 mod reply;
 mod respond;
+mod vendors;
 mod wire;
 
 use std::{
@@ -56,6 +57,7 @@ pub struct ModelServer {
 #[derive(Default)]
 struct State {
     scripts: RwLock<HashMap<String, Script>>,
+    windows: RwLock<HashMap<String, u64>>,
     prompts: watch::Sender<Vec<Arc<Prompt>>>,
     forgetful: AtomicBool,
     faults: Mutex<Vec<String>>,
@@ -118,6 +120,11 @@ impl ModelServer {
         F: Future<Output = Reply> + Send + 'static,
     {
         self.set(model, Arc::new(move |prompt| decide(prompt).map(Some).boxed()));
+    }
+
+    /// The model with this id refuses, as vLLM does, a request whose prompt and output limit exceed this many tokens.
+    pub fn set_window(&self, model: &str, tokens: u64) {
+        self.state.windows.write().insert(model.to_owned(), tokens);
     }
 
     /// Every request so far, in order of arrival.

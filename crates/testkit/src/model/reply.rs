@@ -17,6 +17,9 @@ pub struct Reply {
     pub(super) deltas: Vec<Value>,
     pub(super) tokens: Tokens,
     pub(super) truncated: bool,
+    pub(super) finish_reason: Option<String>,
+    pub(super) commentary: Option<String>,
+    pub(super) bill: Option<f64>,
     /// A status and a body, sent in place of a stream.
     pub(super) verbatim: Option<(u16, String)>,
     pub(super) headers: Vec<(String, String)>,
@@ -31,6 +34,7 @@ pub(super) struct Tokens {
     /// Cached ones included.
     pub input: u64,
     pub cached: u64,
+    pub cache_written: u64,
     pub output: u64,
 }
 
@@ -50,7 +54,7 @@ pub struct Gate(CancellationToken);
 
 impl Default for Tokens {
     fn default() -> Self {
-        Self { input: 100, cached: 0, output: 10 }
+        Self { input: 100, cached: 0, cache_written: 0, output: 10 }
     }
 }
 
@@ -115,7 +119,27 @@ impl Reply {
 
     /// Reports this usage in place of 100, 0 and 10. `input` includes `cached`.
     pub fn tokens(self, input: u64, cached: u64, output: u64) -> Self {
-        Self { tokens: Tokens { input, cached, output }, ..self }
+        Self { tokens: Tokens { input, cached, output, ..self.tokens }, ..self }
+    }
+
+    /// Reports that this many of the input tokens were written to the cache.
+    pub fn cache_written(self, cache_written: u64) -> Self {
+        Self { tokens: Tokens { cache_written, ..self.tokens }, ..self }
+    }
+
+    /// States its cost in dollars on Chat Completions, as OpenRouter does.
+    pub fn billed(self, usd: f64) -> Self {
+        Self { bill: Some(usd), ..self }
+    }
+
+    /// Gives this `finish_reason` on Chat Completions.
+    pub fn finish_reason(self, reason: &str) -> Self {
+        Self { finish_reason: Some(reason.to_owned()), ..self }
+    }
+
+    /// Says this first on Responses, in a message of the phase `commentary`.
+    pub fn commentary(self, text: &str) -> Self {
+        Self { commentary: Some(text.to_owned()), ..self }
     }
 
     /// Says that the output limit stopped it.

@@ -18,7 +18,12 @@ use futures::{StreamExt, stream};
 use tokio::time::sleep;
 use uuid::Uuid;
 
-use super::{Format, Prompt, Reply, State, reply::StreamFault, wire::Events};
+use super::{
+    Format, Prompt, Reply, State,
+    reply::{StreamFault, Tokens},
+    vendors,
+    wire::Events,
+};
 
 /// Time for what was written to reach the client before the connection is dropped.
 const FLUSH: Duration = Duration::from_millis(30);
@@ -76,11 +81,18 @@ async fn follow_script(state: &State, prompt: Result<Prompt, String>) -> Result<
     }
     let model = &prompt.model;
     prompt.check().map_err(|fault| format!("{model}: {fault}"))?;
+    if let Some(refusal) = vendors::refusal(&prompt, state.windows.read().get(model).copied()) {
+        return Ok(refusal);
+    }
     let Some(script) = state.scripts.read().get(model).cloned() else {
-        return Ok(Reply::error(404, "model_not_found", &format!("there is no model {model}")));
+        return Ok(vendors::no_such_model(&prompt));
     };
     let reply = script(prompt.clone()).await;
-    reply.ok_or_else(|| format!("{model}: its script ran out before {:.300}", prompt.fresh_text()))
+    let mut reply = reply.ok_or_else(|| format!("{model}: its script ran out before {:.300}", prompt.fresh_text()))?;
+    if !vendors::caches(&prompt) {
+        reply.tokens = Tokens { cached: 0, cache_written: 0, ..reply.tokens };
+    }
+    Ok(reply)
 }
 
 fn respond(request: OpenRequest, format: Format, mut reply: Reply) -> Result<Response, String> {

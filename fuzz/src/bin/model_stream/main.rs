@@ -5,6 +5,8 @@
 mod streams;
 mod transport;
 
+#[path = "../../../../crates/models/src/amendment.rs"]
+mod amendment;
 #[path = "../../../../crates/models/src/draft.rs"]
 mod draft;
 #[path = "../../../../crates/models/src/events.rs"]

@@ -61,7 +61,8 @@ fn call(block: &Value) -> Call {
 pub fn write(reply: &Reply) -> Events {
     let tokens = reply.tokens;
     let usage = json!({
-        "input_tokens": tokens.input.saturating_sub(tokens.cached),
+        "input_tokens": tokens.input.saturating_sub(tokens.cached + tokens.cache_written),
+        "cache_creation_input_tokens": tokens.cache_written,
         "cache_read_input_tokens": tokens.cached,
         "output_tokens": 1,
     });

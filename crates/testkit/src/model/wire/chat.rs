@@ -49,11 +49,15 @@ pub fn write(reply: &Reply) -> Events {
         (false, true) => "stop",
         (false, false) => "tool_calls",
     };
-    let usage = json!({
+    let finish = reply.finish_reason.as_deref().unwrap_or(finish);
+    let mut usage = json!({
         "prompt_tokens": reply.tokens.input,
         "completion_tokens": reply.tokens.output,
-        "prompt_tokens_details": {"cached_tokens": reply.tokens.cached},
+        "prompt_tokens_details": {"cached_tokens": reply.tokens.cached, "cache_write_tokens": reply.tokens.cache_written},
     });
+    if let Some(usd) = reply.bill {
+        usage["cost"] = usd.into();
+    }
     Events {
         content: deltas.iter().chain(&reply.deltas).map(|delta| choice(delta, None)).collect(),
         closing: vec![choice(&json!({}), Some(finish)), chunk(json!([]), usage), "data: [DONE]\n\n".to_owned()],

@@ -7,8 +7,10 @@ use crate::model::{Call, Message, Reply, reply::halves};
 
 pub fn read(body: &Value) -> Result<(String, Vec<Message>), String> {
     let mut messages = Vec::new();
+    let mut system = text(&body["instructions"]);
     for item in list(&body["input"]) {
         match (item["type"].as_str().unwrap_or("message"), item["role"].as_str()) {
+            ("message", Some("developer" | "system")) if messages.is_empty() => system += &text(&item["content"]),
             ("message", Some("user")) => messages.push(Message::User(text(&item["content"]))),
             ("message", Some("assistant")) => {
                 messages.push(Message::Assistant { text: text(&item["content"]), calls: Vec::new() });
@@ -22,7 +24,7 @@ pub fn read(body: &Value) -> Result<(String, Vec<Message>), String> {
             (kind, role) => return Err(format!("an item of type {kind} with the role {role:?} is not valid here")),
         }
     }
-    Ok((text(&body["instructions"]), messages))
+    Ok((system, messages))
 }
 
 fn add_call(messages: &mut Vec<Message>, item: &Value) {
@@ -35,16 +37,21 @@ fn add_call(messages: &mut Vec<Message>, item: &Value) {
 
 pub fn write(reply: &Reply) -> Events {
     let mut content = vec![json!({"type": "response.created", "response": {"status": "in_progress"}})];
-    for (index, (item, kind, deltas)) in items(reply).into_iter().enumerate() {
-        let opening = json!({"type": item["type"], "id": item["id"]});
+    let items = items(reply);
+    // The call that the output limit cuts off is never done.
+    let cut = (reply.truncated && !reply.calls.is_empty()).then(|| items.len() - 1);
+    for (index, (item, kind, deltas)) in items.into_iter().enumerate() {
+        let opening = json!({"type": item["type"], "id": item["id"], "call_id": item["call_id"], "name": item["name"]});
         content.push(json!({"type": "response.output_item.added", "output_index": index, "item": opening}));
         let kind = format!("response.{kind}.delta");
         content.extend(deltas.iter().map(|delta| json!({"type": kind, "output_index": index, "delta": delta})));
-        content.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
+        if cut != Some(index) {
+            content.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
+        }
     }
     let usage = json!({
         "input_tokens": reply.tokens.input,
-        "input_tokens_details": {"cached_tokens": reply.tokens.cached},
+        "input_tokens_details": {"cached_tokens": reply.tokens.cached, "cache_write_tokens": reply.tokens.cache_written},
         "output_tokens": reply.tokens.output,
     });
     let closing = if reply.truncated {
@@ -62,6 +69,11 @@ fn items(reply: &Reply) -> Vec<(Value, &'static str, Vec<&str>)> {
     if let Some(reasoning) = &reply.reasoning {
         let item = json!({"type": "reasoning", "id": "rs_scripted", "summary": [], "encrypted_content": reasoning});
         items.push((item, "reasoning_summary_text", halves(reasoning).collect()));
+    }
+    if let Some(commentary) = &reply.commentary {
+        let content = json!([{"type": "output_text", "text": commentary}]);
+        let item = json!({"type": "message", "role": "assistant", "phase": "commentary", "content": content});
+        items.push((item, "output_text", halves(commentary).collect()));
     }
     if !reply.pieces.is_empty() {
         let content = json!([{"type": "output_text", "text": reply.pieces.concat()}]);
