@@ -117,8 +117,21 @@ pub async fn reconfigure(world: &World, changes: Value) {
 }
 
 /// Waits for [`HOLD`] to start in a workspace, and returns the id of its background process.
+///
+/// A confined command may have process ids of its own, so the one that it wrote is looked up among the machine's.
 pub async fn held_process(world: &World, workspace: &str) -> u32 {
-    eventually("the command", || async { world.read(&format!("{workspace}/pid")).trim().parse().ok() }).await
+    let folder = world.path(workspace).canonicalize().unwrap();
+    let find = || {
+        let written: u32 = world.read(&format!("{workspace}/pid")).trim().parse().ok()?;
+        let Ok(processes) = fs::read_dir("/proc") else { return Some(written) };
+        processes.flatten().find_map(|process| {
+            fs::read_link(process.path().join("cwd")).ok().filter(|cwd| *cwd == folder)?;
+            let status = fs::read_to_string(process.path().join("status")).ok()?;
+            status.lines().find(|line| line.starts_with("NSpid:") && line.ends_with(&format!("\t{written}")))?;
+            process.file_name().to_str()?.parse().ok()
+        })
+    };
+    eventually("the command", || async { find() }).await
 }
 
 /// Waits until a process has died.

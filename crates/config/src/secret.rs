@@ -46,6 +46,9 @@ impl MissingSecret {
 }
 
 impl Secrets {
+    /// What [`Self::redact`] puts in a secret's place.
+    pub const MARK: &'static str = "[redacted]";
+
     /// Whether a variable must be kept from commands, for its name or for its value.
     pub fn covers(&self, name: &str, value: &str) -> bool {
         self.variables.contains(name) || self.values.iter().any(|secret| value.contains(secret))
@@ -55,7 +58,7 @@ impl Secrets {
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
         // In reverse order a value comes before any that it starts with, so no tail is left behind.
         self.values.iter().rev().fold(Cow::Borrowed(text), |text, secret| {
-            if text.contains(secret) { Cow::Owned(text.replace(secret, "[redacted]")) } else { text }
+            if text.contains(secret) { Cow::Owned(text.replace(secret, Self::MARK)) } else { text }
         })
     }
 
@@ -65,9 +68,9 @@ impl Secrets {
     }
 
     pub(crate) fn add_value(&mut self, value: &str) {
-        // Local servers take any key, and hiding a placeholder such as `lmstudio` would garble ordinary text.
+        // Hiding a short value, or an ordinary word, would garble ordinary text.
         let shortest = if value.bytes().all(|byte| byte.is_ascii_lowercase()) { 12 } else { 8 };
-        if value.len() >= shortest {
+        if value.len() >= shortest && !is_placeholder(value) {
             self.values.insert(value.to_owned());
         }
     }
@@ -75,6 +78,19 @@ impl Secrets {
     pub(crate) fn remove_value(&mut self, value: &str) {
         self.values.remove(value);
     }
+}
+
+/// Whether a key only fills the field for a local server that takes any, as `ollama-local` and `not-needed` do.
+fn is_placeholder(value: &str) -> bool {
+    #[rustfmt::skip]
+    const WORDS: &[&str] = &[
+        "a", "abc123", "any", "anything", "api", "apikey", "change", "changeme", "cpp", "default", "dummy", "empty",
+        "fake", "here", "ignored", "key", "litellm", "llama", "llamacpp", "lm", "lmstudio", "local", "localai", "me",
+        "needed", "no", "none", "not", "ollama", "placeholder", "real", "required", "sglang", "sk", "studio", "token",
+        "unused", "used", "vllm", "your", "123", "1234",
+    ];
+    let is_filler = |word: &str| WORDS.contains(&word) || word.bytes().all(|byte| byte == b'x');
+    value.to_lowercase().split(['-', '_', '.', ' ', '<', '>']).all(is_filler)
 }
 
 /// Whether a key, header or variable of this name holds a secret, and not a setting such as `PATH`.

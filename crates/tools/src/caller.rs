@@ -5,14 +5,16 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use baton_config::{Agent, Config, Secret};
-use baton_domain::SessionKey;
-use baton_domain::policy::{Sandbox, WorkspaceAccess};
+use baton_config::{Agent, Config, SandboxPaths, Secret};
+use baton_domain::policy::{Sandbox, SandboxMode, WorkspaceAccess};
+use baton_domain::{Seen, SessionKey};
+use parking_lot::Mutex;
 use uuid::Uuid;
 
 use crate::error::Error;
 use crate::files::FileError;
-use crate::reach::{Reach, resolve};
+use crate::private;
+use crate::reach::{Reach, follow_links};
 
 /// The session that a tool works for.
 #[derive(Clone, Copy)]
@@ -21,73 +23,138 @@ pub struct Caller<'a> {
     pub config: &'a Config,
     /// Its key, which names its agent.
     pub session: &'a SessionKey,
-    /// Its sandbox, if it has one.
+    /// Its sandbox, if it has one. Without one it is still confined, unless its agent's `sandbox.mode` is `off`.
     pub sandbox: Option<Sandbox>,
     /// The folders of its skills, which it may read. One without a `SKILL.md` is ignored.
     pub skill_folders: &'a [PathBuf],
     /// The variables that the config gives its skills. Its commands get them, unless they are sandboxed.
     pub skill_variables: &'a BTreeMap<String, Secret>,
+    /// What it remembers of the files that it has read. Calls keep this up to date.
+    pub seen: &'a Mutex<Seen>,
+}
+
+/// How tightly a command is held.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Confinement {
+    /// Not at all: `sandbox.mode` is `off`, or an owner has approved the command as elevated.
+    None,
+    /// The default.
+    Workspace,
+    Sandbox(Sandbox),
+}
+
+impl Confinement {
+    /// Whether the command may use the user's toolchains and git identity.
+    pub fn is_for_user(self) -> bool {
+        !matches!(self, Self::Sandbox(Sandbox { guest: true, .. }))
+    }
+
+    /// Whether the command must be able to run every everyday program, even where that shows more of the machine.
+    pub fn is_for_everyday_work(self) -> bool {
+        match self {
+            Self::Sandbox(sandbox) => sandbox.workspace == WorkspaceAccess::ReadWrite && sandbox.network,
+            Self::None | Self::Workspace => true,
+        }
+    }
 }
 
 impl Caller<'_> {
     /// Where its relative paths and commands start: the workspace, unless its sandbox hides that.
     /// Absent if the agent is no longer configured.
     pub fn working_folder(&self) -> Option<PathBuf> {
-        self.agent().ok().map(|agent| self.home(agent))
+        self.folder().ok()
     }
 
     pub(crate) fn agent(&self) -> Result<&Agent, Error> {
         self.config.agent(self.session.agent()).ok_or_else(|| Error::UnknownAgent(self.session.agent().to_string()))
     }
 
-    fn home(&self, agent: &Agent) -> PathBuf {
-        if self.access() == WorkspaceAccess::None {
-            let name = Uuid::new_v5(&Uuid::NAMESPACE_URL, self.session.as_str().as_bytes());
-            self.config.state_dir.join("sandboxes").join(name.to_string())
-        } else {
-            agent.workspace.clone()
+    /// Everything else takes the workspace from here.
+    fn workspace(&self) -> Result<&Path, Error> {
+        Ok(&self.agent()?.workspace)
+    }
+
+    fn folder(&self) -> Result<PathBuf, Error> {
+        let workspace = self.workspace()?;
+        Ok(match self.sandbox.filter(|sandbox| sandbox.workspace == WorkspaceAccess::None) {
+            Some(sandbox) => self.config.state_dir.join("sandboxes").join(sandbox.folder_of(self.session).to_string()),
+            None => workspace.to_owned(),
+        })
+    }
+
+    fn mode(&self) -> SandboxMode {
+        self.config.policy.agent(self.session.agent()).map_or(SandboxMode::All, |agent| agent.sandbox.mode)
+    }
+
+    pub(crate) fn confinement(&self) -> Confinement {
+        match self.sandbox {
+            Some(sandbox) => Confinement::Sandbox(sandbox),
+            None if self.mode() == SandboxMode::Off => Confinement::None,
+            None => Confinement::Workspace,
         }
     }
 
-    fn access(&self) -> WorkspaceAccess {
-        self.sandbox.map_or(WorkspaceAccess::ReadWrite, |sandbox| sandbox.workspace)
+    /// The `HOME` of its confined commands, which holds their caches.
+    ///
+    /// One command can leave code there for another to run, so only sessions with the same rights share one.
+    pub(crate) fn command_home(&self) -> Result<PathBuf, Error> {
+        let (agent, workspace) = (self.session.agent(), self.workspace()?.display());
+        let shared = |kind: &str| Uuid::new_v5(&Uuid::NAMESPACE_URL, format!("{kind}:{agent}:{workspace}").as_bytes());
+        let name = match self.sandbox {
+            None => shared("confined"),
+            Some(Sandbox { workspace: WorkspaceAccess::ReadWrite, .. }) => shared("sandboxed"),
+            Some(sandbox) => sandbox.folder_of(self.session),
+        };
+        Ok(self.config.state_dir.join("homes").join(name.to_string()))
+    }
+
+    /// `sandbox.read` and `sandbox.write`. They widen neither a guest's sandbox, nor one that was only inherited.
+    pub(crate) fn further_paths(&self) -> Result<SandboxPaths, Error> {
+        let paths = &self.agent()?.sandbox_paths;
+        let own = self.config.policy.agent(self.session.agent()).and_then(|agent| agent.sandbox.of(self.session, None));
+        Ok(if self.sandbox == own { paths.clone() } else { SandboxPaths::default() })
     }
 
     /// Gives the blocking work of finding its [`Reach`], which also makes the working folder.
     pub(crate) fn reach(&self) -> Result<impl FnOnce() -> Result<Reach, Error> + Send + 'static, Error> {
-        let home = self.home(self.agent()?);
-        let writable = self.access() != WorkspaceAccess::ReadOnly;
-        let (skills, private) = (self.skill_folders.to_vec(), private_paths(self.config));
+        let (named, further) = (self.folder()?, self.further_paths()?);
+        let read_only = self.sandbox.is_some_and(|sandbox| sandbox.workspace == WorkspaceAccess::ReadOnly);
+        let confined = self.confinement() != Confinement::None;
+        let workspaces = self.config.agents.values().filter(|_| confined).map(|agent| agent.workspace.clone());
+        let workspaces: Vec<_> = workspaces.collect();
+        let (skills, private) = (self.skill_folders.to_vec(), private::paths(self.config));
+        let user_home = private::user_home(self.config);
         Ok(move || {
-            let made = DirBuilder::new().recursive(true).mode(0o700).create(&home).and_then(|()| home.canonicalize());
-            let unusable = |error| Error::File { path: home.display().to_string(), problem: FileError::Io(error) };
+            let folder = make_folder(&named, &workspaces)
+                .map_err(|problem| Error::File { path: named.display().to_string(), problem })?;
+            let mut writable = Vec::from_iter((!read_only).then(|| folder.clone()));
+            let untrusted: Vec<_> = further.write.iter().flat_map(|path| path.canonicalize()).collect();
+            let untrusted = [untrusted, writable.clone()].concat();
+            writable.extend(further.write.iter().filter_map(|path| follow_links(path, &untrusted)));
+
             // An agent can swap a skill in its workspace for a link to any folder, which must not open that folder.
-            let skills = skills.iter().filter_map(|folder| folder.canonicalize().ok());
-            Ok(Reach {
-                home: made.map_err(unusable)?,
-                writable,
-                skills: skills.filter(|folder| folder.join("SKILL.md").is_file()).collect(),
-                private: private.iter().flat_map(|path| link_and_target(path)).collect(),
-            })
+            let skills = skills.iter().flat_map(|skill| skill.canonicalize());
+            let mut readable: Vec<_> = skills.filter(|skill| skill.join("SKILL.md").is_file()).collect();
+            readable.extend(further.read.iter().filter_map(|path| follow_links(path, &untrusted)));
+            readable.extend(read_only.then(|| folder.clone()));
+
+            let private = private.iter().flat_map(|path| private::link_and_target(path)).collect();
+            let user_home = user_home.and_then(|home| crate::reach::resolve(&home).ok());
+            Ok(Reach { folder, writable, readable, private, user_home, confined })
         })
     }
 }
 
-/// Baton's state, config, token and database, and its processes' environments.
-fn private_paths(config: &Config) -> Vec<PathBuf> {
-    let mut paths = vec![config.state_dir.clone(), config.gateway.token_file.clone(), PathBuf::from("/proc")];
-    paths.extend(config.path.iter().chain(&config.included).cloned());
-    if let Some(file) = config.environment.get("BATON_DATABASE_URL").and_then(|url| url.strip_prefix("sqlite:")) {
-        let file = file.strip_prefix("//").unwrap_or(file);
-        paths.extend(["", "-wal", "-shm"].iter().flat_map(|suffix| std::path::absolute(format!("{file}{suffix}"))));
+/// Makes a working folder, and gives its real path. One that lies in another workspace must not be a way out of that.
+fn make_folder(named: &Path, workspaces: &[PathBuf]) -> Result<PathBuf, FileError> {
+    DirBuilder::new().recursive(true).mode(0o700).create(named).map_err(FileError::Io)?;
+    let real = named.canonicalize().map_err(FileError::Io)?;
+    if real == named {
+        return Ok(real);
     }
-    paths
-}
-
-/// Replacing a link to the config is as good as changing the config.
-fn link_and_target(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let link = path.parent().zip(path.file_name()).and_then(|(folder, name)| Some(resolve(folder).ok()?.join(name)));
-    resolve(path).into_iter().chain(link)
+    let others = workspaces.iter().filter(|other| *other != named).flat_map(|other| other.canonicalize());
+    let left: Vec<_> = others.filter(|other| !real.starts_with(other)).collect();
+    follow_links(named, &left).filter(|checked| *checked == real).ok_or(FileError::Redirected)
 }
 
 /// The variables that commands and MCP servers inherit.

@@ -18,6 +18,8 @@ pub(crate) enum Error {
     File { path: String, problem: FileError },
     #[error("the command did not run: {0}")]
     NotRun(String),
+    #[error("the command did not run, because it cannot be confined: {0}")]
+    Unconfinable(String),
     #[error("the command's supervisor ended without a report, so the outcome is unknown")]
     Unsupervised,
     #[error(transparent)]
@@ -31,8 +33,8 @@ pub(crate) enum Error {
 impl From<Error> for ToolOutput {
     fn from(error: Error) -> Self {
         let status = match &error {
-            Error::File { problem: FileError::Outside | FileError::Private | FileError::ReadOnly, .. }
-            | Error::Fetch(FetchError::Private(_)) => "forbidden",
+            Error::File { problem, .. } if problem.is_forbidden() => "forbidden",
+            Error::Fetch(FetchError::Private(_)) => "forbidden",
             Error::Fetch(FetchError::Timeout(_)) | Error::Mcp { problem: McpError::Timeout(_), .. } => "timeout",
             _ => "error",
         };

@@ -1,18 +1,17 @@
 //! The one door to every tool that a runner carries out.
 
-use std::borrow::Cow;
-
 use baton_config::Config;
-use baton_domain::{Arguments, ToolCall, ToolDefinition, ToolOutput};
+use baton_domain::{Arguments, Sighting, ToolCall, ToolDefinition, ToolOutput};
 use tokio::task::spawn_blocking;
 
 use crate::error::Error;
-use crate::reach::Reach;
-use crate::{Caller, definitions, exec, files, mcp, web};
+use crate::files::Files;
+use crate::{Caller, definitions, exec, mcp, redaction, web};
 
 /// The tools of one process. Making one starts nothing, and dropping it stops its MCP servers.
 #[derive(Default)]
 pub struct Toolbox {
+    commands: exec::Commands,
     web: web::Fetcher,
     mcp: mcp::Servers,
 }
@@ -24,11 +23,22 @@ pub struct Outcome {
     pub output: ToolOutput,
     /// The exit code of an `exec` that ran to its end.
     pub exit_code: Option<i32>,
+    /// What the session is to remember of the call, so that it holds on any runner.
+    pub seen: Vec<Sighting>,
+    /// The call is a command that could not be confined, for this reason. It can run once an owner has elevated it.
+    pub unconfinable: Option<String>,
 }
 
 impl From<ToolOutput> for Outcome {
     fn from(output: ToolOutput) -> Self {
-        Self { output, exit_code: None }
+        Self { output, exit_code: None, seen: Vec::new(), unconfinable: None }
+    }
+}
+
+impl From<Error> for Outcome {
+    fn from(error: Error) -> Self {
+        let unconfinable = if let Error::Unconfinable(reason) = &error { Some(reason.clone()) } else { None };
+        Self { unconfinable, ..ToolOutput::from(error).into() }
     }
 }
 
@@ -44,20 +54,19 @@ impl Toolbox {
 
     /// Carries out a call that policy has already allowed. Dropping the future kills whatever it started.
     pub async fn call(&self, caller: Caller<'_>, call: &ToolCall) -> Outcome {
-        let mut outcome = self.dispatch(caller, call).await.unwrap_or_else(|error| ToolOutput::from(error).into());
-        if let Cow::Owned(redacted) = caller.config.secrets.redact(&outcome.output.text) {
-            outcome.output.text = redacted;
-        }
+        let mut outcome = self.dispatch(caller, call).await.unwrap_or_else(Outcome::from);
+        outcome.seen.extend(redaction::redact(&caller.config.secrets, &mut outcome.output.text));
+        caller.seen.lock().extend(outcome.seen.iter().copied());
         outcome
     }
 
     async fn dispatch(&self, caller: Caller<'_>, call: &ToolCall) -> Result<Outcome, Error> {
         let arguments = || Arguments::parse(&call.arguments);
         let text = match call.name.as_str() {
-            "read" => on_disk(caller, arguments()?, files::read).await?,
-            "write" => on_disk(caller, arguments()?, files::write).await?,
-            "edit" => on_disk(caller, arguments()?, files::edit).await?,
-            "exec" => return exec::run(caller, &arguments()?).await,
+            "read" => return on_disk(caller, arguments()?, Files::read).await,
+            "write" => return on_disk(caller, arguments()?, Files::write).await,
+            "edit" => return on_disk(caller, arguments()?, Files::edit).await,
+            "exec" => return self.commands.run(caller, &arguments()?).await,
             "web_fetch" => self.web.fetch(&caller.config.web_fetch, &arguments()?.required("url")?).await?,
             _ => return Ok(self.mcp.call(caller.config, call).await?.into()),
         };
@@ -68,8 +77,13 @@ impl Toolbox {
 async fn on_disk(
     caller: Caller<'_>,
     arguments: Arguments,
-    tool: fn(&Reach, &Arguments) -> Result<String, Error>,
-) -> Result<String, Error> {
-    let reach = caller.reach()?;
-    spawn_blocking(move || tool(&reach()?, &arguments)).await?
+    tool: fn(&mut Files, &Arguments) -> Result<String, Error>,
+) -> Result<Outcome, Error> {
+    let (reach, secrets, seen) = (caller.reach()?, caller.config.secrets.clone(), caller.seen.lock().clone());
+    let work = move || {
+        let mut files = Files { reach: reach()?, secrets, seen, sighting: None };
+        let output = tool(&mut files, &arguments).map_or_else(ToolOutput::from, ToolOutput::ok);
+        Ok(Outcome { seen: files.sighting.into_iter().collect(), ..output.into() })
+    };
+    spawn_blocking(work).await?
 }

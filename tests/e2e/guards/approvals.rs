@@ -159,3 +159,36 @@ async fn finally_steps_wait_for_approval_too() {
     assert_has(last_prompt(&world, "main").fresh_text(), &["Worked.", "denied this command"]);
     assert_eq!(world.read("main/ran"), "once\n");
 }
+
+#[tokio::test]
+async fn an_elevated_command_always_asks_and_only_it_leaves_the_confinement() {
+    let world = World::new().await;
+    world.configure(json!({"tools": {"exec": {"ask": "off"}}}));
+    world.write("home/notes", "canary");
+    let elevated = Reply::call("exec", json!({"command": "cat ~/notes >> ran", "elevated": "true"}));
+    world.model.script("main", [elevated, exec("cat ../home/notes >> ran"), say("Done.")]);
+    world.up().await;
+    let run = begin(&world, "Go.").await;
+    let request = pending(&world).await;
+    assert_has(&request.command, &["cat ~/notes", "not confined"]);
+    answer(&world, &request, true).await.unwrap();
+    ended(&world, &run).await;
+    assert_eq!(world.read("main/ran"), "canary");
+}
+
+#[tokio::test]
+async fn each_command_that_cannot_be_confined_asks_and_names_the_remedy() {
+    let world = World::new().await;
+    world.configure(json!({"agents": {"entries": {"main": {"workspace": world.path("state")}}}}));
+    world.model.script("main", [exec(COMMAND), exec(COMMAND), say("Done.")]);
+    let baton = world.up().await;
+    let run = begin(&world, "Go.").await;
+    let first = pending(&world).await;
+    assert_has(&first.command, &[COMMAND, "move it out", "sandbox.mode"]);
+    baton.restart().await;
+    assert_eq!(world.read("state/ran"), "");
+    answer(&world, &first, true).await.unwrap();
+    answer(&world, &pending(&world).await, false).await.unwrap();
+    ended(&world, &run).await;
+    assert_eq!(world.read("state/ran"), "once\n");
+}

@@ -4,12 +4,13 @@
 
 use baton_testkit::{
     Port,
-    world::{CLUSTER_TOKEN, CONFIG, MAIN, MODEL_KEY, RUNNER_TOKEN, TOKEN, World},
+    model::Reply,
+    world::{CLUSTER_TOKEN, CONFIG, MAIN, MODEL_KEY, RUNNER_TOKEN, TOKEN, World, until},
 };
 use serde_json::json;
 
 use super::told;
-use crate::script::{assert_has, begin, exec, gone, held_process, last_prompt, result_of, say, spawn};
+use crate::script::{HOLD, assert_has, begin, exec, gone, held_process, last_prompt, result_of, say, spawn};
 
 #[tokio::test]
 async fn secrets_reach_no_command_model_or_log() {
@@ -19,6 +20,7 @@ async fn secrets_reach_no_command_model_or_log() {
     let closed = Port::reserve().unwrap();
     let url = format!("http://{}/mcp?key=${{MOCK_API_KEY}}", closed.address());
     world.configure(json!({"mcp": {"servers": {"down": {"url": url}}}}));
+    world.configure(json!({"agents": {"defaults": {"sandbox": {"mode": "off"}}}}));
     let cluster = world.cluster(1, 1).await;
     let processes = [&cluster.runners[0], &cluster.registries[0], &cluster.gateway];
     let environments = processes.map(|process| format!("/proc/{}/environ", process.id())).join(" ");
@@ -32,6 +34,45 @@ async fn secrets_reach_no_command_model_or_log() {
     for secret in [MODEL_KEY, TOKEN, CLUSTER_TOKEN, RUNNER_TOKEN] {
         assert!(!everything.contains(secret), "{secret} got out");
     }
+}
+
+#[tokio::test]
+async fn by_default_a_coder_builds_tests_and_commits_and_the_home_folder_stays_closed() {
+    let mut world = World::new().await;
+    let rustup = std::env::var("RUSTUP_HOME").unwrap_or_else(|_| format!("{}/.rustup", std::env::var("HOME").unwrap()));
+    world.set_env("RUSTUP_HOME", &rustup);
+    world.write("home/.gitconfig", "[user]\nname = Ada\nemail = ada@example.test\n");
+    world.write("home/.ssh/key", "canary");
+    world.up().await;
+    let work = "cargo init -q --lib --name one && cargo test -q --lib && git add -A && git commit -qm First \
+                && git log --format='%s by %an'; cat ../home/.ssh/key ../state/baton.json";
+    let output = told(&world, MAIN, exec(work)).await;
+    assert_has(&output, &["1 passed", "First by Ada", "elevated: true", "sandbox.read"]);
+    assert_eq!(output.matches("Permission denied").count(), 2, "{output}");
+}
+
+#[tokio::test]
+async fn a_write_over_anothers_change_is_refused_after_a_crash() {
+    let world = World::new().await;
+    world.write("main/list", "start\n");
+    let baton = world.up().await;
+    told(&world, MAIN, Reply::call("read", json!({"path": "list"}))).await;
+    baton.restart().await;
+    let write = |line: &str| Reply::call("write", json!({"path": "list", "content": format!("start\n{line}\n")}));
+    told(&world, "agent:main:other", write("theirs")).await;
+    assert_has(told(&world, MAIN, write("mine")).await, &["has changed since"]);
+    assert_eq!(world.read("main/list"), "start\ntheirs\n");
+}
+
+#[tokio::test]
+async fn a_command_may_clean_up_when_its_runner_is_killed() {
+    let world = World::new().await;
+    world.model.script("main", [exec(&format!("trap 'sleep 0.2; echo tidy > note' TERM; {HOLD}"))]);
+    let baton = world.up().await;
+    begin(&world, "Go.").await;
+    held_process(&world, "main").await;
+    baton.kill();
+    until("the command to tidy up", || world.read("main/note") == "tidy\n").await;
 }
 
 #[tokio::test]
@@ -51,15 +92,18 @@ async fn a_sandbox_binds_its_sessions_their_children_and_their_finally_steps() {
     world.configure(
         json!({"agents": {"entries": {"main": {"sandbox": {"mode": "non-main", "workspaceAccess": "rw"}}}}}),
     );
+    world.configure(json!({"agents": {"entries": {"coder": {"sandbox": {"mode": "off"}}}}}));
+    world.set_env("MY_SETTING", "on");
     world.write("home/notes", "private words");
-    let look = "echo inside >> made; cat ../home/notes";
+    let look = "echo inside$MY_SETTING >> made; cat ../home/notes";
     world.up().await;
-    assert_has(told(&world, MAIN, exec(look)).await, &["private words"]);
     let output = told(&world, "agent:main:guest", exec(look)).await;
     if output.contains("cannot be enforced") {
         return baton_testkit::skip(&output);
     }
     assert_has(output, &["Permission denied"]);
+    assert_has(told(&world, MAIN, exec(look)).await, &["Permission denied"]);
+    assert_eq!(world.read("main/made"), "inside\ninsideon\n");
 
     world
         .model

@@ -3,10 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use baton_config::{Config, LiveConfig};
-use baton_domain::{ModelRef, RunId, SessionKey, Thinking, policy::ToolRights};
+use baton_domain::{ModelRef, RunId, Seen, SessionKey, Thinking, policy::ToolRights};
 use baton_models::Limits;
 use baton_proto::{parse, parse_optional, registry::v1 as pb, required};
 use baton_tools::Caller;
+use parking_lot::Mutex;
 
 use super::Failure;
 use crate::{
@@ -28,6 +29,8 @@ pub struct Setting {
     pub limits: Limits,
     pub thinking: Option<Thinking>,
     pub prompt: Arc<Prompt>,
+    /// A session takes one turn at a time, so only this turn's tools change what it remembers.
+    seen: Mutex<Seen>,
 }
 
 impl Setting {
@@ -52,6 +55,7 @@ impl Setting {
             prompt: runner.prompts.get(recipe).ok_or_else(|| Failure::UnknownAgent(agent.clone()))?,
             root_run: parse("root_run_id", &offer.root_run_id)?,
             thinking: parse_optional("thinking", &offer.thinking)?,
+            seen: Mutex::new(offer.seen.into_iter().map(Into::into).collect()),
             runner,
             run,
             session,
@@ -69,6 +73,7 @@ impl Setting {
             sandbox: *sandbox,
             skill_folders: &workspace.readable_folders,
             skill_variables: &workspace.variables,
+            seen: &self.seen,
         }
     }
 }

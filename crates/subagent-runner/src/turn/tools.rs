@@ -4,7 +4,7 @@ use std::{collections::HashSet, fmt::Display, sync::Arc, time::Instant};
 
 use baton_domain::{CallId, ToolCall, ToolOutput};
 use baton_proto::{
-    registry::v1::{Release, ToolOutcome, commit_request::Outcome},
+    registry::v1::{Release, ToolOutcome, Unconfinable, commit_request::Outcome},
     v1 as pb,
 };
 use futures::FutureExt;
@@ -40,8 +40,10 @@ impl RunningTools {
             None if !unstarted_call_ids.is_empty() => Outcome::Release(Release { unstarted_call_ids }),
             None | Some(Err(_)) => Failure::Bug.into(),
         };
-        if let Outcome::Tool(ToolOutcome { result: Some(result), .. }) = &outcome {
-            self.started.remove(&CallId::new(&result.call_id));
+        if let Outcome::Tool(ToolOutcome { result: Some(pb::ToolResult { call_id, .. }), .. })
+        | Outcome::Unconfinable(Unconfinable { call_id, .. }) = &outcome
+        {
+            self.started.remove(&CallId::new(call_id));
         }
         outcome
     }
@@ -72,22 +74,26 @@ async fn run(setting: Arc<Setting>, call: ToolCall) -> Outcome {
         Ok(ended) => ended,
         Err(failure) => return refusal(call, &failure),
     };
+    if let Some(reason) = ended.unconfinable {
+        return Outcome::Unconfinable(Unconfinable { call_id: call.id.to_string(), reason });
+    }
     if ended.output.failed {
         tracing::Span::current().record("otel.status_code", "error");
     }
     // A model can make up any name, and each would become a time series.
     let name = if setting.prompt.offers(&call.name) { &call.name } else { "other" };
     setting.runner.metrics.tool_ended(name, ended.output.failed, began.elapsed());
-    outcome(call, ended.output, ended.exit_code)
+    outcome(call, ended)
 }
 
 /// The outcome of a call that the runner could not carry out.
 pub fn refusal(call: ToolCall, reason: &impl Display) -> Outcome {
-    outcome(call, ToolOutput::failure("error", reason), None)
+    outcome(call, ToolOutput::failure("error", reason).into())
 }
 
-fn outcome(call: ToolCall, output: ToolOutput, exit_code: Option<i32>) -> Outcome {
-    let ToolOutput { text: output, failed } = output;
+fn outcome(call: ToolCall, ended: baton_tools::Outcome) -> Outcome {
+    let ToolOutput { text: output, failed } = ended.output;
+    let seen = ended.seen.into_iter().map(Into::into).collect();
     let result = pb::ToolResult { call_id: call.id.to_string(), tool: call.name, output, failed };
-    Outcome::Tool(ToolOutcome { result: Some(result), exit_code, seen: Vec::new() })
+    Outcome::Tool(ToolOutcome { result: Some(result), exit_code: ended.exit_code, seen })
 }

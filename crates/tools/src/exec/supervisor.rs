@@ -1,7 +1,7 @@
 //! The process that stands between a runner and one command.
 //!
 //! Its standard input is a socket to the runner. That closes however the runner gives up (a timeout, a cancelled run,
-//! `kill -9`), and the supervisor then kills the command and all that it started. Its standard error is the pipe that
+//! `kill -9`), and the supervisor then ends the command and all that it started. Its standard error is the pipe that
 //! takes the command's output.
 
 use std::io::{self, BufRead, Write};
@@ -10,26 +10,72 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::thread;
 
-use rustix::process::{self, Pid, Signal, WaitOptions};
+use rustix::process::{self, Pid};
 
 use super::job::{Job, Report};
-use crate::sandbox;
+use super::processes::Processes;
+use crate::git::Snapshot;
+use crate::sandbox::{self, Grants, Isolation, Unenforceable};
 
-/// The arguments that make the binary a supervisor. The test binary gets there by way of a test.
-pub(crate) const ARGUMENTS: &[&str] =
-    if cfg!(test) { &["--ignored", "--exact", "tests::act_as_supervisor"] } else { &["__supervise"] };
+/// The arguments that make the binary a supervisor. The test binary gets there by way of a test, on its main thread.
+pub(crate) const ARGUMENTS: &[&str] = if cfg!(test) {
+    &["--ignored", "--exact", "--test-threads=1", "tests::act_as_supervisor"]
+} else {
+    &["__supervise"]
+};
+
+impl From<io::Error> for Report {
+    fn from(error: io::Error) -> Self {
+        Self::NotRun(match error.kind() {
+            io::ErrorKind::ArgumentListTooLong => "it is too long; write it to a file and run that".to_owned(),
+            _ => error.to_string(),
+        })
+    }
+}
+
+impl From<Unenforceable> for Report {
+    fn from(Unenforceable(reason): Unenforceable) -> Self {
+        Self::Unenforceable(reason)
+    }
+}
 
 /// Does the supervisor's whole work, and exits.
 pub(crate) fn main() -> ! {
-    let report = supervise().unwrap_or_else(|error| Report::NotRun(error.to_string()));
+    let (Ok(report) | Err(report)) = supervise();
     // This fails only if the runner is no longer listening.
     let _ = send(&report);
     std::process::exit(0)
 }
 
-fn supervise() -> io::Result<Report> {
+fn supervise() -> Result<Report, Report> {
+    let job = receive()?;
+    let isolation = match job.grants.as_ref().filter(|_| job.isolate) {
+        Some(grants) => sandbox::isolate(grants).map_err(|error| Report::NoNamespaces(error.to_string()))?,
+        None => Isolation::None,
+    };
+    let guarded = job.grants.as_ref().map(|grants| (grants, Snapshot::take(&grants.folder, &grants.writable)));
+    let processes = Arc::new(Processes::new(on_own_thread(|| start(&job, isolation))?));
+
+    let watched = processes.clone();
+    let watch = thread::Builder::new().spawn(move || {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        watched.stop_shell();
+    });
+    if watch.is_err() {
+        processes.kill_shell();
+    }
+    let exit_code = processes.wait_for_shell();
+    let left_processes = processes.clear_up();
+    if let Some((grants, before)) = guarded {
+        guard_repository(grants, isolation, &before);
+    }
+    Ok(Report::Ended { left_processes, exit_code: exit_code? })
+}
+
+fn receive() -> io::Result<Job> {
     // Leave the runner's terminal: its Ctrl-C must not end the watch, and a command must not prompt or type on it.
     process::setsid()?;
     // Orphans come here, not to init, so that leaving the process group (as `timeout` and daemons do) is no escape.
@@ -38,84 +84,49 @@ fn supervise() -> io::Result<Report> {
 
     let mut line = String::new();
     io::stdin().lock().read_line(&mut line)?;
-    let job: Job = serde_json::from_str(&line)?;
-    let scratch = job.sandbox.as_ref().map(|_| sandbox::scratch_folder()).transpose()?;
-    let shell = start(&job, scratch.as_ref().map(AsRef::as_ref))?;
-
-    let watch = thread::Builder::new().spawn(move || {
-        let _ = io::copy(&mut io::stdin(), &mut io::sink());
-        kill(shell);
-    });
-    if watch.is_err() {
-        kill(shell);
-    }
-    let exit_code = wait_for(shell);
-    Ok(Report::Ended { left_processes: clear_up(shell), exit_code: exit_code? })
+    Ok(serde_json::from_str(&line)?)
 }
 
 /// Restrictions bind the thread that sets them and what it starts, so a thread of their own leaves the supervisor free.
-fn start(job: &Job, scratch: Option<&Path>) -> io::Result<Pid> {
-    let mut shell = Command::new(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" });
-    shell.args(["-c", "--", &job.command]).current_dir(&job.folder).process_group(0);
-    shell.stdin(Stdio::null()).stdout(io::stderr());
-    shell.env_clear().envs(scratch.iter().flat_map(|folder| [("HOME", folder), ("TMPDIR", folder)]));
-    shell.envs(&job.environment);
-    let spawn = || {
-        match job.sandbox.as_ref().zip(scratch) {
-            Some((grants, scratch)) => sandbox::enter(grants, scratch)?,
-            None => sandbox::forbid_prying()?,
-        }
-        shell.spawn().map(|child| Pid::from_child(&child)).map_err(explain)
-    };
+fn on_own_thread<T: Send>(work: impl FnOnce() -> Result<T, Report> + Send) -> Result<T, Report> {
     thread::scope(|scope| {
-        thread::Builder::new().spawn_scoped(scope, spawn)?.join().map_err(|_| io::ErrorKind::Other)?
+        thread::Builder::new().spawn_scoped(scope, work)?.join().map_err(|_| io::Error::from(io::ErrorKind::Other))?
     })
 }
 
-fn explain(error: io::Error) -> io::Error {
-    match error.kind() {
-        io::ErrorKind::ArgumentListTooLong => io::Error::other("it is too long; write it to a file and run that"),
-        _ => error,
-    }
-}
-
-fn kill(shell: Pid) {
-    let _ = process::kill_process_group(shell, Signal::KILL);
-    let _ = process::kill_process(shell, Signal::KILL);
-}
-
-/// Reaps orphans on the way.
-fn wait_for(shell: Pid) -> io::Result<i32> {
-    loop {
-        if let Some((_, status)) = process::wait(WaitOptions::empty())?.filter(|(pid, _)| *pid == shell) {
-            return Ok(status.exit_status().unwrap_or(128 + status.terminating_signal().unwrap_or(0)));
+fn start(job: &Job, isolation: Isolation) -> Result<Pid, Report> {
+    let mut shell = Command::new(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" });
+    shell.args(["-c", "--", &job.command]).current_dir(&job.folder).process_group(0);
+    shell.stdin(Stdio::null()).stdout(io::stderr()).env_clear();
+    match &job.grants {
+        Some(grants) => {
+            sandbox::enter(grants, isolation)?;
+            grants.home.furnish();
+            shell.env("HOME", &grants.home.folder).env("TMPDIR", grants.temporary_folder(isolation));
         }
+        None => sandbox::forbid_prying()?,
     }
+    Ok(Pid::from_child(&shell.envs(&job.environment).spawn()?))
 }
 
-/// Kills what the shell left behind, one generation at a time, and says whether there was any.
-fn clear_up(shell: Pid) -> bool {
-    while let Ok(Some(_)) = process::wait(WaitOptions::NOHANG) {}
-    let mut found = process::kill_process_group(shell, Signal::KILL).is_ok();
-    loop {
-        let mut killed = children();
-        killed.retain(|child| process::kill_process(*child, Signal::KILL).is_ok());
-        if killed.is_empty() {
-            return found;
-        }
-        found = true;
-        for child in killed {
-            let _ = process::waitpid(Some(child), WaitOptions::empty());
-        }
+/// Takes back what the command has left for git to run, and says so at the end of its output.
+fn guard_repository(grants: &Grants, isolation: Isolation, before: &Snapshot) {
+    let after = Snapshot::take(&grants.folder, &grants.writable);
+    if after == *before {
+        return;
     }
-}
-
-/// Empty where there is no `/proc`; the process group is all that can be killed there.
-fn children() -> Vec<Pid> {
-    let threads = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
-    let lists: String =
-        threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
-    lists.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)).collect()
+    let undone = on_own_thread(|| {
+        sandbox::enter(grants, isolation)?;
+        Ok(after.undo_since(before, grants.git.as_deref()))
+    });
+    if let Some(undone) = undone.ok().filter(|undone| !undone.is_empty()) {
+        let _ = writeln!(
+            io::stderr(),
+            "\n[Git would later run these unconfined, so they were taken back: {}. \
+             If the user wants them, set them with elevated: true.]",
+            undone.join("; ")
+        );
+    }
 }
 
 fn send(report: &Report) -> io::Result<()> {

@@ -26,7 +26,7 @@ pub(super) fn load(place: &Place<'_>) -> Result<Content, FileError> {
     if file.metadata()?.is_dir() { Ok(Content::Folder(names(&file)?)) } else { bytes(file).map(Content::File) }
 }
 
-/// A name in a folder. The folder is locked, so that two agents' edits of one file cannot undo each other.
+/// A name in a folder. The folder is locked, so that nothing comes between a look at the file and its replacement.
 pub(super) struct Slot {
     folder: File,
     name: OsString,

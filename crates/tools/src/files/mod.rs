@@ -2,26 +2,49 @@
 
 mod disk;
 mod document;
+mod near_miss;
 
 use std::io;
 
-use baton_domain::{ArgumentError, Arguments};
+use baton_config::Secrets;
+use baton_domain::{ArgumentError, Arguments, Digest, Seen, Sighting};
+use encoding_rs::UTF_8;
 use serde_json::Value;
 
 use self::disk::{Content, Slot};
 use self::document::{Document, Edit};
 use crate::error::Error;
-use crate::reach::{Intent, Reach};
+use crate::reach::{Intent, Place, Reach};
+use crate::redaction;
 
 /// Each text follows the file's path.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum FileError {
-    #[error("is outside the workspace; use a path inside it")]
+    #[error("is outside the workspace; use a path inside it, or have the user add it to sandbox.read or sandbox.write")]
     Outside,
-    #[error("is part of Baton's own config or state, which no tool may touch")]
+    #[error("is part of Baton's own config or state, or of OpenClaw's, which no tool may touch")]
     Private,
-    #[error("cannot be changed, because sandbox.workspaceAccess is \"ro\"")]
+    #[error(
+        "is among the hidden files of the user's home folder; the user can add it to sandbox.read or sandbox.write"
+    )]
+    Personal,
+    #[error("decides what git runs outside the confinement; use git config, or exec with elevated: true")]
+    RunByGit,
+    #[error("cannot be changed: it is in a skill or under sandbox.read, or sandbox.workspaceAccess is \"ro\"")]
     ReadOnly,
+    #[error(
+        "leads out of another agent's workspace by a symlink that it could have made; name the real folder in the config"
+    )]
+    Redirected,
+    #[error(
+        "was not written: it has changed since you last read it; read it again from the start, and redo your change"
+    )]
+    Changed,
+    #[error(
+        "is unchanged: this would store {} in place of a secret; use edit on other lines, or cp to copy it",
+        Secrets::MARK
+    )]
+    Redacted,
     #[error("is write-protected")]
     WriteProtected,
     #[error("does not exist; read its folder to see what does")]
@@ -32,12 +55,15 @@ pub(crate) enum FileError {
     TooLarge,
     #[error("holds NUL bytes, so it is binary, or UTF-16 without a byte-order mark; use exec to inspect or convert it")]
     Binary,
-    #[error("is not valid UTF-8 or UTF-16, and an edit would damage it; convert it first, with iconv for example")]
-    UnknownEncoding,
+    #[error(
+        "is unchanged: it is not valid UTF-8, and this would damage it; \
+         use edit with ASCII text, away from each \u{fffd}, or convert it first, with iconv for example"
+    )]
+    Undecoded,
     #[error("has only {0} lines; use a lower offset")]
     PastTheEnd(usize),
-    #[error("is unchanged: the oldText of edit {0} is not in it; read the file and copy the text exactly")]
-    NoMatch(usize),
+    #[error("is unchanged: the oldText of edit {number} is not in it; {clue}")]
+    NoMatch { number: usize, clue: String },
     #[error("is unchanged: the oldText of edit {0} occurs more than once; include more of the text around it")]
     Ambiguous(usize),
     #[error("is unchanged: two of the edits overlap; merge them into one")]
@@ -52,30 +78,98 @@ impl From<io::Error> for FileError {
     }
 }
 
-pub(crate) fn read(reach: &Reach, arguments: &Arguments) -> Result<String, Error> {
-    let first = arguments.count("offset").unwrap_or(1).max(1);
-    let limit = arguments.count("limit").filter(|limit| *limit > 0).unwrap_or(usize::MAX);
-    at_path(arguments, |path| match disk::load(&reach.locate(path, Intent::Read)?)? {
-        Content::File(bytes) => Document::decode(&bytes)?.page(first, limit),
-        Content::Folder(names) => Document::from(names.join("\n")).page(first, limit),
-    })
+impl FileError {
+    /// Whether a rule refused the call, and not the state of the file.
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self, Self::Outside | Self::Private | Self::Personal | Self::RunByGit | Self::ReadOnly)
+    }
 }
 
-pub(crate) fn write(reach: &Reach, arguments: &Arguments) -> Result<String, Error> {
-    let content = verbatim(arguments, "content")?;
-    at_path(arguments, |path| {
-        Slot::make(&reach.locate(path, Intent::Change)?)?.replace(content.as_bytes())?;
-        Ok(format!("Wrote {} bytes to {path}.", content.len()))
-    })
+/// One call of a file tool.
+pub(crate) struct Files {
+    pub reach: Reach,
+    pub secrets: Secrets,
+    /// What the session remembered before the call.
+    pub seen: Seen,
+    /// What it is to remember after it, even if the call failed.
+    pub sighting: Option<Sighting>,
 }
 
-pub(crate) fn edit(reach: &Reach, arguments: &Arguments) -> Result<String, Error> {
-    let edits = edits(arguments)?;
-    at_path(arguments, |path| {
-        let slot = Slot::find(&reach.locate(path, Intent::Change)?)?;
-        slot.replace(&Document::decode(&slot.bytes()?)?.edited(&edits)?)?;
-        Ok(format!("Edited {path}."))
-    })
+impl Files {
+    pub fn read(&mut self, arguments: &Arguments) -> Result<String, Error> {
+        let first = arguments.count("offset").unwrap_or(1).max(1);
+        let limit = arguments.count("limit").filter(|limit| *limit > 0).unwrap_or(usize::MAX);
+        at_path(arguments, |path| {
+            let place = self.reach.locate(path, Intent::Read)?;
+            let bytes = match disk::load(&place) {
+                Ok(Content::Folder(names)) => return Document::decode(names.join("\n").as_bytes())?.page(first, limit),
+                Ok(Content::File(bytes)) => Some(bytes),
+                Err(FileError::Missing) => None,
+                Err(error) => return Err(error),
+            };
+            // A later page does not show what has changed on the pages that were read before it.
+            let now = sighting(&place, bytes.as_deref());
+            self.sighting = (first == 1 || self.seen.content_of(now.subject).is_none()).then_some(now);
+            Document::decode(&bytes.ok_or(FileError::Missing)?)?.page(first, limit)
+        })
+    }
+
+    pub fn write(&mut self, arguments: &Arguments) -> Result<String, Error> {
+        let content = verbatim(arguments, "content")?;
+        at_path(arguments, |path| {
+            let place = self.reach.locate(path, Intent::Change)?;
+            let slot = Slot::make(&place)?;
+            let old = match slot.bytes() {
+                Ok(bytes) => Some(bytes),
+                Err(FileError::Missing) => None,
+                // No read can have shown a file of this size, so any read was of something else.
+                Err(FileError::TooLarge) => Some(vec![0]),
+                Err(error) => return Err(error),
+            };
+            let document = old.as_deref().and_then(|bytes| Document::decode(bytes).ok());
+            let new =
+                document.as_ref().map_or_else(|| Ok(content.clone().into_bytes()), |old| old.rewritten(&content))?;
+            if old.as_ref().is_some_and(|old| *old != new && self.has_changed(sighting(&place, Some(old)))) {
+                return Err(FileError::Changed);
+            }
+            self.check_marks(document.as_ref().map_or("", Document::text), &content)?;
+            slot.replace(&new)?;
+            self.sighting = Some(sighting(&place, Some(&new)));
+            Ok(format!("Wrote {} bytes to {path}.", new.len()))
+        })
+    }
+
+    pub fn edit(&mut self, arguments: &Arguments) -> Result<String, Error> {
+        let edits = edits(arguments)?;
+        at_path(arguments, |path| {
+            let place = self.reach.locate(path, Intent::Change)?;
+            let slot = Slot::find(&place)?;
+            let old = slot.bytes()?;
+            let document = Document::decode(&old)?;
+            let new = document.edited(&edits)?;
+            self.check_marks(document.text(), &UTF_8.decode(&new).0)?;
+            slot.replace(&new)?;
+            // The session knows the result only if it knew the file. Otherwise another's change is still unseen.
+            let before = sighting(&place, Some(&old));
+            let was_known = self.seen.content_of(before.subject) == Some(before.content);
+            self.sighting = was_known.then(|| sighting(&place, Some(&new)));
+            Ok(format!("Edited {path}."))
+        })
+    }
+
+    fn has_changed(&self, now: Sighting) -> bool {
+        self.seen.content_of(now.subject).is_some_and(|seen| seen != now.content)
+    }
+
+    fn check_marks(&self, old: &str, new: &str) -> Result<(), FileError> {
+        if redaction::is_stored_by(&self.secrets, &self.seen, old, new) { Err(FileError::Redacted) } else { Ok(()) }
+    }
+}
+
+/// A file that is missing is remembered too, so that of two sessions that set out to create it, the second is told.
+fn sighting(place: &Place<'_>, content: Option<&[u8]>) -> Sighting {
+    let subject = Digest::of(place.root.join(&place.below).as_os_str().as_encoded_bytes());
+    Sighting { subject, content: content.map_or(Digest(0), Digest::of) }
 }
 
 fn at_path(arguments: &Arguments, work: impl FnOnce(&str) -> Result<String, FileError>) -> Result<String, Error> {

@@ -1,80 +1,46 @@
-//! What a sandboxed command is granted. Linux enforces it; anywhere else the command is refused.
+//! The confinement of one command. The runner works out its [`Grants`], and its supervisor enforces them.
+//!
+//! Landlock decides which files a command can open, and seccomp closes the ways around that. Neither needs a privilege,
+//! so both work in a container. Namespaces come on top where the kernel allows them, and hide what Landlock cannot.
 
+mod grants;
+mod home;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "linux")]
+mod namespaces;
+mod programs;
+mod settings;
 #[cfg(target_os = "linux")]
 mod syscalls;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
-use std::fs::Permissions;
-use std::io;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-
-use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
-
-#[cfg(target_os = "linux")]
-pub(crate) use self::linux::{enter, forbid_prying, hide_process};
+pub(crate) use self::grants::{Grants, Request};
+pub(crate) use self::programs::{TOOLCHAIN_VARIABLES, is_system_folder};
+pub(crate) use self::settings::SettingsCache;
 #[cfg(not(target_os = "linux"))]
-pub(crate) use self::unsupported::{enter, forbid_prying, hide_process};
-use crate::error::Error;
-use crate::reach::Reach;
+pub(crate) use self::unsupported::{enter, forbid_prying, hide_process, isolate};
+#[cfg(target_os = "linux")]
+pub(crate) use self::{
+    linux::{enter, forbid_prying, hide_process},
+    namespaces::isolate,
+};
 
-/// Where system programs and their libraries are.
-const PROGRAMS: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
-
-/// What those programs need to know about the machine. The rest of `/etc` and `/proc` may hold secrets.
-#[rustfmt::skip]
-const SYSTEM_FACTS: &[&str] = &[
-    "/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime", "/etc/timezone", "/etc/locale.alias", "/etc/os-release",
-    "/etc/passwd", "/etc/group", "/etc/nsswitch.conf", "/etc/gitconfig", "/etc/mime.types", "/etc/fonts",
-    "/etc/terminfo", "/etc/hosts", "/etc/host.conf", "/etc/resolv.conf", "/etc/gai.conf", "/etc/services",
-    "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/ca-certificates", "/etc/crypto-policies",
-    "/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/pki/tls/openssl.cnf",
-    "/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/filesystems", "/sys/devices/system/cpu",
-    "/dev/random", "/dev/urandom",
-];
-
-const SINKS: &[&str] = &["/dev/null", "/dev/zero", "/dev/full"];
-
-/// Everything that a sandboxed command can use, beside its temporary folder.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Grants {
-    readable: Vec<PathBuf>,
-    writable: Vec<PathBuf>,
-    network: bool,
+/// Whether a command has namespaces of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Isolation {
+    /// It sees only its own processes, terminals and shared memory.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    Namespaces,
+    /// It shares them with the rest of the machine.
+    None,
 }
 
-impl Grants {
-    pub fn new(reach: &Reach, network: bool) -> Result<Self, Error> {
-        let present = |paths: &'static [&str]| paths.iter().filter_map(|path| Path::new(path).canonicalize().ok());
-        let mut readable: Vec<_> = present(PROGRAMS).chain(present(SYSTEM_FACTS)).chain(reach.skills.clone()).collect();
-        let mut writable: Vec<_> = present(SINKS).collect();
-        if reach.writable { &mut writable } else { &mut readable }.push(reach.home.clone());
+/// Why a command cannot be confined here, and what to do about it. An owner reads this.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Unenforceable(pub String);
 
-        // Landlock grants whole folders, and cannot hold back a file inside one.
-        for folder in readable.iter().chain(&writable) {
-            if let Some(private) = reach.private_in(folder).next() {
-                return Err(Error::NotRun(format!(
-                    "the sandbox cannot show {} and hide Baton's own {}; the operator must move one of them",
-                    folder.display(),
-                    private.display()
-                )));
-            }
-        }
-        Ok(Self { readable, writable, network })
-    }
-}
-
-/// Whether a sandboxed command can run the programs in a folder.
-pub(crate) fn can_run_from(folder: &str) -> bool {
-    PROGRAMS.iter().any(|programs| Path::new(folder).starts_with(programs))
-}
-
-/// One command's `HOME` and `TMPDIR`, which is removed when it is dropped.
-pub(crate) fn scratch_folder() -> io::Result<TempDir> {
-    let folder = tempfile::Builder::new().prefix("baton-").permissions(Permissions::from_mode(0o700)).tempdir();
-    folder.map_err(|error| io::Error::other(format!("the sandbox needs a writable TMPDIR: {error}")))
-}
+/// The remedy that always works.
+const TURN_OFF: &str = "set agents.defaults.sandbox.mode to \"off\" to run commands unconfined and unasked";

@@ -1,9 +1,8 @@
-//! Systems without Landlock, where the sandbox fails closed.
+//! Systems without Landlock, where no command can be confined.
 
 use std::io;
-use std::path::Path;
 
-use super::Grants;
+use super::{Grants, Isolation, TURN_OFF, Unenforceable};
 
 pub(crate) fn hide_process() {}
 
@@ -11,6 +10,10 @@ pub(crate) fn forbid_prying() -> io::Result<()> {
     Ok(())
 }
 
-pub(crate) fn enter(_: &Grants, _: &Path) -> io::Result<()> {
-    Err(io::Error::other("the sandbox needs Linux; run Baton in its container, or set sandbox.mode to \"off\""))
+pub(crate) fn isolate(_: &Grants) -> io::Result<Isolation> {
+    Ok(Isolation::None)
+}
+
+pub(crate) fn enter(_: &Grants, _: Isolation) -> Result<(), Unenforceable> {
+    Err(Unenforceable(format!("commands can be confined only on Linux; run Baton in its container, or {TURN_OFF}")))
 }

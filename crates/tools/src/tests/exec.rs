@@ -8,7 +8,7 @@ const FAMILY: &str = "sleep 600 & a=$!; set -m; sleep 600 & echo $a $! $$ > ids.
 
 #[tokio::test]
 async fn a_command_gives_its_output_in_order_and_its_exit_code() {
-    let bench = Bench::new();
+    let bench = Bench::unconfined();
     bench.put("workspace/sub/here", "found\n");
     let command = "cat here -; echo $N$WORD >&2; echo last > /dev/stdout; exit 3";
     let outcome =
@@ -20,7 +20,7 @@ async fn a_command_gives_its_output_in_order_and_its_exit_code() {
 
 #[tokio::test]
 async fn a_command_that_cannot_start_says_why() {
-    let bench = Bench::new();
+    let bench = Bench::unconfined();
     bench.refuses("exec", json!({"command": " "}), "`command` is required").await;
     bench.refuses("exec", json!({"command": "true", "workdir": "absent"}), "is not a folder").await;
     bench.refuses("exec", json!({"command": "true", "env": {"A=B": "c"}}), "not the name of a variable").await;
@@ -31,7 +31,7 @@ async fn a_command_that_cannot_start_says_why() {
 
 #[tokio::test]
 async fn secrets_reach_neither_the_command_nor_the_model() {
-    let bench = Bench::new();
+    let bench = Bench::unconfined();
     bench.sh("env > seen").await;
     let seen = bench.get("workspace/seen");
     assert!(seen.contains("EDITOR=ed") && seen.contains("SKILL_SETTING=on"), "{seen}");
@@ -44,7 +44,7 @@ async fn secrets_reach_neither_the_command_nor_the_model() {
 #[tokio::test]
 async fn a_command_cannot_open_its_runners_environment_or_memory() {
     crate::sandbox::hide_process();
-    let bench = Bench::new();
+    let bench = Bench::unconfined();
     for entry in ["environ", "mem"] {
         bench.refuses("exec", json!({"command": format!(": < /proc/{}/{entry}", std::process::id())}), "denied").await;
     }
@@ -52,7 +52,7 @@ async fn a_command_cannot_open_its_runners_environment_or_memory() {
 
 #[tokio::test]
 async fn the_first_and_last_mebibyte_of_any_bytes_are_kept() {
-    let bench = Bench::new();
+    let bench = Bench::unconfined();
     let text = bench.sh(r"printf first; head -c 50000000 /dev/zero; printf 'last\377'").await;
     assert!(text.starts_with("first\0") && text.ends_with("\0last\u{fffd}"));
     assert!(text.contains(&format!("[{} bytes of output left out]", 50_000_010 - (2 << 20))));
@@ -63,14 +63,14 @@ async fn the_first_and_last_mebibyte_of_any_bytes_are_kept() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn background_processes_neither_hold_the_call_nor_outlive_it() {
-    let bench = Bench::new();
+    let bench = Bench::unconfined();
     assert!(bench.sh(FAMILY).await.contains("Background processes were stopped"));
     until_gone(&bench.get("workspace/ids")).await;
 }
 
 #[tokio::test]
 async fn a_timeout_kills_the_command_and_keeps_its_output() {
-    let bench = Bench::new();
+    let bench = Bench::unconfined();
     let arguments =
         |seconds| json!({"command": "echo $$ > id; echo so far; exec sleep 600", "timeoutSeconds": seconds});
     // On a loaded machine the limit may pass before the shell has started.
@@ -87,13 +87,35 @@ async fn a_timeout_kills_the_command_and_keeps_its_output() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn dropping_the_call_kills_everything_that_it_started() {
-    let bench = Bench::new();
+    let bench = Bench::unconfined();
     let command = format!("trap '' TERM HUP; {FAMILY}; wait");
     tokio::select! {
         text = bench.sh(&command) => panic!("the command ended: {text}"),
         () = until("the command to start", async || bench.path("workspace/ids").exists()) => {}
     }
     until_gone(&bench.get("workspace/ids")).await;
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_command_that_is_stopped_may_clean_up_even_outside_its_group() {
+    let tidy = |name| format!("trap 'sleep 0.2; echo tidy > {name}; exit' TERM; touch {name}.ready; sleep 600 & wait");
+    for bench in [Bench::unconfined(), Bench::new()] {
+        let command = format!("setsid bash -c \"{}\" & {}", tidy("daemon"), tidy("shell"));
+        let ready =
+            async || ["daemon", "shell"].iter().all(|name| bench.path(&format!("workspace/{name}.ready")).exists());
+        tokio::select! {
+            outcome = bench.call("exec", json!({"command": command})) => {
+                assert!(outcome.unconfinable.is_some() && std::env::var_os("CI").is_none(), "{outcome:?}");
+                return eprintln!("SKIPPED: {outcome:?}");
+            }
+            () = until("the command to start", ready) => {}
+        }
+        until("both to tidy up", async || {
+            bench.get("workspace/daemon") + &bench.get("workspace/shell") == "tidy\ntidy\n"
+        })
+        .await;
+    }
 }
 
 /// The allowlist judges words. The real shell must find the same ones, and nothing else to do.
@@ -109,7 +131,7 @@ async fn the_shell_reads_an_allowlisted_command_as_the_allowlist_did() {
     let commands: Vec<_> = listed.take(3000).collect();
 
     let show = r#"show() { for word; do printf '[%s]' "$word"; done; echo; }"#;
-    let bench = Bench::new();
+    let bench = Bench::unconfined();
     bench.put("workspace/a", "for a glob to find");
     let printed = bench.sh(&format!("{show}\n{}", commands.join("\n"))).await;
     assert_eq!(printed.lines().count(), commands.len());

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Bench;
 
-fn edit(path: &str, pairs: &[(&str, &str)]) -> Value {
+pub(super) fn edit(path: &str, pairs: &[(&str, &str)]) -> Value {
     let edits: Vec<_> = pairs.iter().map(|(old, new)| json!({"oldText": old, "newText": new})).collect();
     json!({"path": path, "edits": edits})
 }
@@ -60,13 +60,13 @@ async fn files_as_people_save_them_read_alike_and_keep_their_form() {
 
 #[tokio::test]
 async fn what_is_not_a_text_file_is_named_for_what_it_is() {
-    let bench = Bench::new();
+    let bench = Bench::unconfined();
     bench.put("workspace/latin", b"caf\xe9");
     bench.put("workspace/binary", b"a\0b\0");
     fs::File::create(bench.path("workspace/huge")).unwrap().set_len(1 << 32).unwrap();
     bench.sh("mkfifo pipe").await;
     assert!(bench.ok("read", json!({"path": "latin"})).await.contains("not valid UTF-8"));
-    bench.refuses("edit", edit("latin", &[("caf", "x")]), "convert it first").await;
+    bench.refuses("edit", edit("latin", &[("caf", "thé")]), "convert it first").await;
     bench.refuses("read", json!({"path": "binary"}), "UTF-16 without a byte-order mark").await;
     bench.refuses("read", json!({"path": "huge"}), "larger than 16 MiB").await;
     bench.refuses("read", json!({"path": "pipe"}), "not a regular file").await;

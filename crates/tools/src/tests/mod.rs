@@ -1,8 +1,11 @@
 //! The tools as a runner calls them, against real files, processes and servers.
 
+#[cfg(target_os = "linux")]
+mod confinement;
 mod exec;
 mod files;
 mod mcp;
+mod rewriting;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod web;
@@ -13,7 +16,8 @@ use std::time::{Duration, Instant};
 
 use baton_config::{Config, Secret};
 use baton_domain::policy::Sandbox;
-use baton_domain::{CallId, SessionKey, ToolCall};
+use baton_domain::{CallId, Seen, SessionKey, ToolCall};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio_util::task::AbortOnDropHandle;
@@ -29,7 +33,7 @@ fn act_as_supervisor() {
     crate::prepare_process();
 }
 
-/// A scratch folder that holds `state/` and the agent's `workspace/`.
+/// A scratch folder that holds `state/`, a made-up `home/` and `tmp/`, and the agent's `workspace/`.
 struct Bench {
     root: TempDir,
     toolbox: Toolbox,
@@ -37,6 +41,7 @@ struct Bench {
     session: SessionKey,
     sandbox: Option<Sandbox>,
     skills: Vec<PathBuf>,
+    seen: Mutex<Seen>,
 }
 
 impl Bench {
@@ -44,12 +49,25 @@ impl Bench {
         Self::with(json!({}))
     }
 
+    /// With `sandbox.mode` off, so that commands need no Landlock, and their process ids are the machine's.
+    fn unconfined() -> Self {
+        Self::with(json!({"agents": {"defaults": {"sandbox": {"mode": "off"}}}}))
+    }
+
     fn with(settings: Value) -> Self {
         let root = TempDir::new().unwrap();
         fs::create_dir(root.path().join("workspace")).unwrap();
         let config = config(&root, settings);
         let session = SessionKey::main(&config.policy.default_agent);
-        Self { root, toolbox: Toolbox::default(), config, session, sandbox: None, skills: Vec::new() }
+        Self {
+            root,
+            toolbox: Toolbox::default(),
+            config,
+            session,
+            sandbox: None,
+            skills: Vec::new(),
+            seen: Mutex::default(),
+        }
     }
 
     fn reconfigure(&mut self, settings: Value) {
@@ -72,12 +90,18 @@ impl Bench {
     }
 
     async fn call(&self, tool: &str, arguments: Value) -> Outcome {
+        self.call_as(&self.seen, tool, arguments).await
+    }
+
+    /// Calls a tool for the session that remembers `seen`.
+    async fn call_as(&self, seen: &Mutex<Seen>, tool: &str, arguments: Value) -> Outcome {
         let caller = Caller {
             config: &self.config,
             session: &self.session,
             sandbox: self.sandbox,
             skill_folders: &self.skills,
             skill_variables: &[("SKILL_SETTING".to_owned(), Secret::new("on"))].into(),
+            seen,
         };
         let call = ToolCall { id: CallId::new("call"), name: tool.to_owned(), arguments: arguments.to_string() };
         self.toolbox.call(caller, &call).await
@@ -107,10 +131,12 @@ fn config(root: &TempDir, mut settings: Value) -> Config {
     if defaults["workspace"].is_null() {
         defaults["workspace"] = json!(root.path().join("workspace"));
     }
-    let state = root.path().join("state").display().to_string();
-    let path = std::env::var("PATH").unwrap();
+    let [state, home, temporary] = ["state", "home", "tmp"].map(|name| root.path().join(name).display().to_string());
+    let path = format!("{home}/bin:{}/workspace/bin:{}", root.path().display(), std::env::var("PATH").unwrap());
     let variables = [
         ("BATON_STATE_DIR", state.as_str()),
+        ("HOME", &home),
+        ("TMPDIR", &temporary),
         ("PATH", &path),
         ("OPENAI_API_KEY", KEY),
         ("COPY_OF_IT", KEY),

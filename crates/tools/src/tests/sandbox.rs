@@ -1,25 +1,15 @@
 use std::net::{TcpListener, UdpSocket};
-use std::path::Path;
 
-use baton_domain::policy::{Sandbox, WorkspaceAccess};
+use baton_domain::policy::{Sandbox, SandboxPolicy, WorkspaceAccess};
 use serde_json::json;
 
 use super::Bench;
+use super::confinement::{confined, denied};
 
-/// A sandboxed session, or nothing on a kernel without Landlock, where the command must have been refused.
 async fn sandboxed(workspace: WorkspaceAccess, network: bool) -> Option<Bench> {
-    let mut bench = Bench::new();
+    let mut bench = confined().await?;
     bench.sandbox = Some(Sandbox { workspace, network, ..Sandbox::default() });
-    let output = bench.call("exec", json!({"command": "true"})).await.output;
-    if output.failed {
-        assert!(output.text.contains("cannot be enforced") && std::env::var_os("CI").is_none(), "{}", output.text);
-        eprintln!("SKIPPED: {}", output.text);
-    }
-    (!output.failed).then_some(bench)
-}
-
-async fn denied(bench: &Bench, command: &str) {
-    bench.refuses("exec", json!({"command": command}), "Permission denied").await;
+    Some(bench)
 }
 
 #[tokio::test]
@@ -40,20 +30,41 @@ async fn it_sees_the_workspace_skills_and_programs_and_nothing_else() {
         "echo x > ../new",
         "rm ../outside",
         "echo x > ../skill/SKILL.md",
-        &format!("cat /proc/{}/cmdline", std::process::id()),
     ] {
         denied(&bench, command).await;
     }
+    bench.refuses("exec", json!({"command": format!("cat /proc/{}/cmdline", std::process::id())}), "").await;
     bench.refuses("exec", json!({"command": "ln ../outside hard"}), "").await;
     assert_eq!(bench.get("outside"), "private");
 }
 
 #[tokio::test]
-async fn it_has_a_temporary_folder_of_its_own_and_few_variables() {
-    let Some(bench) = sandboxed(WorkspaceAccess::ReadWrite, false).await else { return };
-    let file = bench.sh("printf %s $(mktemp)").await;
-    assert!(file.contains("baton-") && !Path::new(&file).parent().unwrap().exists(), "{file}");
+async fn it_has_few_variables_and_shares_no_cache_with_a_confined_session() {
+    let Some(mut bench) = sandboxed(WorkspaceAccess::ReadWrite, false).await else { return };
     assert_eq!(bench.sh("echo $EDITOR$SKILL_SETTING").await, "\n");
+    bench.sh("cd; touch cached $TMPDIR/scratch").await;
+    bench.sh("cd; test -e cached -a -e $TMPDIR/scratch").await;
+    bench.sandbox = None;
+    bench.sh("cd; test ! -e cached -a ! -e $TMPDIR/scratch").await;
+}
+
+#[tokio::test]
+async fn a_guests_sessions_share_a_folder_and_get_nothing_of_the_users() {
+    let Some(mut bench) = confined().await else { return };
+    let granted = bench.put("granted/a", "canary");
+    bench.put("home/.gitconfig", "[user]\nname = canary\n");
+    bench.reconfigure(json!({"agents": {"defaults": {"sandbox": {"read": [bench.path("granted")]}}}}));
+    let guest = SandboxPolicy::default().for_guest();
+    bench.sandbox = Some(guest);
+    denied(&bench, &format!("cat {}", granted.display())).await;
+    bench.refuses("read", json!({"path": granted}), "forbidden").await;
+    assert_eq!(bench.sh("echo mine > a; git config user.name; echo $EDITOR").await, "\n");
+
+    bench.sandbox = Some(guest.handed_down_by(&bench.session));
+    bench.session = "agent:main:child".parse().unwrap();
+    assert_eq!(bench.sh("cat a").await, "mine\n");
+    bench.sandbox = Some(guest);
+    bench.refuses("read", json!({"path": "a"}), "does not exist").await;
 }
 
 #[tokio::test]
@@ -91,31 +102,8 @@ async fn unix_sockets_stay_closed_with_the_network_on() {
     let _listener = std::os::unix::net::UnixListener::bind(bench.path("socket")).unwrap();
     let connect =
         r#"perl -MSocket -e 'socket(S, AF_UNIX, SOCK_STREAM, 0) && connect(S, sockaddr_un("../socket")) or die $!'"#;
-    bench.refuses("exec", json!({"command": connect}), "not permitted").await;
+    denied(&bench, connect).await;
     bench.sandbox = None;
-    bench.sh(connect).await;
-}
-
-#[tokio::test]
-async fn a_workspace_that_holds_batons_own_files_cannot_be_sandboxed() {
-    let mut bench = Bench::new();
-    bench.sandbox = Some(Sandbox { workspace: WorkspaceAccess::ReadWrite, network: false, ..Sandbox::default() });
-    bench.config.path = Some(bench.put("workspace/baton.json", "{}"));
-    bench.refuses("exec", json!({"command": "touch ran"}), "must move one of them").await;
-    assert!(!bench.path("workspace/ran").exists());
-}
-
-/// A container's seccomp profile can hide Landlock. The same is done here to the thread that starts the supervisor.
-#[tokio::test]
-async fn without_landlock_the_command_does_not_run() {
-    use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
-    let calls = [(libc::SYS_landlock_create_ruleset, Vec::new())].into();
-    let absent = SeccompAction::Errno(libc::ENOSYS.cast_unsigned());
-    let filter = SeccompFilter::new(calls, SeccompAction::Allow, absent, std::env::consts::ARCH.try_into().unwrap());
-    seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
-
-    let mut bench = Bench::new();
-    bench.sandbox = Some(Sandbox { workspace: WorkspaceAccess::ReadWrite, network: true, ..Sandbox::default() });
-    bench.refuses("exec", json!({"command": "touch ran"}), "needs Linux 6.2 or later with Landlock").await;
-    assert!(!bench.path("workspace/ran").exists());
+    denied(&bench, connect).await;
+    bench.ok("exec", json!({"command": connect, "elevated": true})).await;
 }

@@ -31,6 +31,8 @@ async fn a_page_becomes_readable_text() {
         .route("/", get(async || Redirect::to("/page")))
         .route("/page", get(async move || Html(page)))
         .route("/latin", get(async || ([("content-type", "text/plain; charset=\"ISO-8859-1\"")], b"<caf\xe9>")))
+        .route("/meta", get(async || ([("content-type", "text/html")], b"<meta charset='gbk'><p>\xd6\xd0\xce\xc4")))
+        .route("/unnamed", get(async || ([("content-type", "text/plain")], b"caf\xe9")))
         .route("/image", get(async || ([("content-type", "image/png")], "")))
         .route("/gone", get(async || StatusCode::GONE));
     let (url, _site) = serve("127.0.0.1", site).await;
@@ -40,6 +42,8 @@ async fn a_page_becomes_readable_text() {
     assert!(["/page", "# Title", "Fish & ", "/chips", "cell"].iter().all(|part| text.contains(part)), "{text}");
     assert!(!["hidden", "color", "<p>"].iter().any(|part| text.contains(part)), "{text}");
     assert!(bench.ok("web_fetch", json!({"url": format!("{url}/latin")})).await.ends_with("<café>"));
+    assert!(bench.ok("web_fetch", json!({"url": format!("{url}/meta")})).await.contains("中文"));
+    assert!(bench.ok("web_fetch", json!({"url": format!("{url}/unnamed")})).await.contains("not valid UTF-8"));
     bench.refuses("web_fetch", json!({"url": format!("{url}/image")}), "image/png, not text").await;
     bench.refuses("web_fetch", json!({"url": format!("{url}/gone")}), "410 Gone").await;
     bench.refuses("web_fetch", json!({"url": "no scheme"}), "not a web address").await;

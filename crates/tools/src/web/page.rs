@@ -39,12 +39,13 @@ impl Page {
         body.truncate(max_bytes);
         let encoding = media.get_param(mime::CHARSET).and_then(|label| Encoding::for_label(label.as_str().as_bytes()));
         let (url, is_html) = (response.url().to_string(), kind.contains("html"));
+        let encoding = encoding.or_else(|| named_in_markup(&body).filter(|_| is_html || kind.contains("xml")));
         Ok(Self { url, is_html, encoding: encoding.unwrap_or(UTF_8), body, cut })
     }
 
     /// Blocks, but not far past the deadline.
     pub fn into_text(self, max_chars: usize, deadline: Instant) -> Result<String, FetchError> {
-        let (mut text, ..) = self.encoding.decode(&self.body);
+        let (mut text, encoding, lossy) = self.encoding.decode(&self.body);
         if self.is_html {
             let reader = html2text::config::plain().raw_mode(true).no_link_wrapping();
             let read = reader.string_from_read(Until { deadline, rest: text.as_bytes() }, LINE_WIDTH);
@@ -53,6 +54,9 @@ impl Page {
         let note = match (text.chars().nth(max_chars), self.cut) {
             (Some(_), _) => format!("\n[Cut at {max_chars} characters (tools.web.fetch.maxChars).]"),
             (None, true) => format!("\n[Cut at {} bytes (tools.web.fetch.maxResponseBytes).]", self.body.len()),
+            (None, false) if lossy => {
+                format!("\n[Bytes that are not valid {} are shown as \u{fffd}.]", encoding.name())
+            }
             (None, false) => String::new(),
         };
         Ok(format!(
@@ -61,6 +65,12 @@ impl Page {
             excerpt(&text, max_chars)
         ))
     }
+}
+
+/// The encoding that a `meta` tag or an XML declaration names. One that can be read as ASCII cannot be UTF-16.
+fn named_in_markup(mut body: &[u8]) -> Option<&'static Encoding> {
+    let labels = xhtmlchardet::detect(&mut body, None).ok()?;
+    Encoding::for_label(labels.first()?.as_bytes()).map(Encoding::output_encoding)
 }
 
 /// Deeply nested HTML takes quadratic time to parse, so the parser's input ends when time is up.
