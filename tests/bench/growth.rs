@@ -23,6 +23,7 @@ fn seeded(messages: usize) -> SendRequest {
     let message = |n: usize| HistoryMessage {
         text: format!("Message {n}, of an ordinary length. ").repeat(4),
         from_model: n % 2 == 1,
+        instructions: false,
     };
     SendRequest { history: (0..messages).map(message).collect(), ..work::request(DELEGATE) }
 }

@@ -285,7 +285,9 @@ async fn a_transcript_of_many_pages_reaches_the_model_whole() {
     world.model.script("main", [say("Noted.")]);
     world.up().await;
 
-    let history = (0..3000).map(|n| HistoryMessage { text: n.to_string(), from_model: n % 2 == 1 }).collect();
+    let history = (0..3000)
+        .map(|n| HistoryMessage { text: n.to_string(), from_model: n % 2 == 1, instructions: false })
+        .collect();
     let request = SendRequest { message: "3000".into(), history, ..SendRequest::default() };
     assert_eq!(world.client.grpc().send(request).await.unwrap().into_inner().reply, "Noted.");
     let prompt = last_prompt(&world, "main");

@@ -27,6 +27,8 @@ pub enum Error {
     Usage(String),
     #[error(transparent)]
     Key(#[from] baton_domain::KeyError),
+    #[error(transparent)]
+    Id(#[from] baton_domain::IdError),
     #[error("cannot read standard input: {0}")]
     Input(io::Error),
     #[error("cannot write to standard output: {0}")]
@@ -107,7 +109,7 @@ impl Error {
         match self {
             Self::Output(cause) if cause.kind() == io::ErrorKind::BrokenPipe => PIPE_CLOSED,
             Self::Refused(status) if is_callers_fault(status.code()) => BAD_INPUT,
-            Self::Usage(_) | Self::Key(_) | Self::Input(_) | Self::ConfigExists(_) => BAD_INPUT,
+            Self::Usage(_) | Self::Key(_) | Self::Id(_) | Self::Input(_) | Self::ConfigExists(_) => BAD_INPUT,
             Self::Config(_)
             | Self::Token(_)
             | Self::Variable { .. }

@@ -5,6 +5,7 @@ mod client;
 mod command;
 mod error;
 mod manage;
+mod place;
 mod services;
 mod setup;
 mod signals;

@@ -144,6 +144,19 @@ impl CallId {
 
 impl RequestId {
     const MAX_BYTES: usize = 512;
+    /// No caller's id may hold a control character, so none can equal an id that begins with this one.
+    const CHAT_MARK: char = '\u{1f}';
+
+    /// This id as that of a chat message, which no API caller can name.
+    #[must_use]
+    pub fn of_chat(&self) -> Self {
+        Self(format!("{}{self}", Self::CHAT_MARK))
+    }
+
+    /// The id as its caller or platform gave it.
+    pub fn as_given(&self) -> &str {
+        self.0.trim_start_matches(Self::CHAT_MARK)
+    }
 }
 
 impl FromStr for RequestId {

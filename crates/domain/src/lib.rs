@@ -9,6 +9,8 @@ pub mod session_tools;
 pub mod text;
 
 mod arguments;
+mod digest;
+mod folders;
 mod ids;
 mod key;
 mod model;
@@ -21,6 +23,8 @@ mod transcript;
 mod usage;
 
 pub use arguments::{ArgumentError, Arguments};
+pub use digest::Digest;
+pub use folders::{Folder, Folders};
 pub use ids::{AgentId, CallId, Epoch, IdError, RequestId, RunId, RunnerId, Seq, Step};
 pub use key::{KeyError, SessionKey, SessionKind};
 pub use model::{ModelCatalog, ModelChain, ModelError, ModelRef, PromptSize, Thinking};

@@ -9,6 +9,9 @@ pub const RESULT_BYTES: usize = 36 << 20;
 /// The most bytes in one gRPC message or HTTP body: a whole message, with room for its envelope and escapes.
 pub const WIRE_BYTES: usize = 40 << 20;
 
+/// The most earlier messages that one request may bring.
+pub const HISTORY_MESSAGES: usize = 100_000;
+
 /// The most requests that wait for one session's turn.
 pub const INBOX_LENGTH: usize = 256;
 

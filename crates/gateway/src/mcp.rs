@@ -25,7 +25,7 @@ use rmcp::{
 use serde_json::Value;
 use tracing::{Instrument, Span};
 
-use crate::Gateway;
+use crate::{Gateway, http};
 
 const INSTRUCTIONS: &str = "Delegate work to a durable team of agents. sessions_send asks one and waits. \
     sessions_spawn starts one in the background, and sessions_spawn_status has its result later. \
@@ -87,12 +87,16 @@ impl ServerHandler for SessionTools {
             let name = excerpt(&call.name, 80);
             return Err(ErrorData::invalid_params(format!("there is no tool {name:?}; tools/list names them"), None));
         };
+        let parts = context.extensions.get::<Parts>();
+        let request_id = parts.map_or(Ok(None), |parts| http::idempotency_key(&parts.headers));
+        let request_id = request_id.map_err(|status| ErrorData::invalid_params(status.message().to_owned(), None))?;
         let request = InvokeToolRequest {
             tool: tool.name().to_owned(),
             arguments: Value::Object(call.arguments.unwrap_or_default()).to_string(),
+            request_id: request_id.unwrap_or_default().to_owned(),
             ..Default::default()
         };
-        let span = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Span>());
+        let span = parts.and_then(|parts| parts.extensions.get::<Span>());
         let invocation = self.0.registry.invoke_tool(request).instrument(span.cloned().unwrap_or_else(Span::none));
         let (text, failed) = match context.ct.run_until_cancelled(invocation).await {
             Some(Ok(answer)) => (answer.result, answer.failed),

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use baton_domain::limits::HISTORY_MESSAGES;
 use baton_proto::{
-    registry::v1::control_service_client::ControlServiceClient,
+    registry::v1::{CompleteRequest, control_service_client::ControlServiceClient},
     v1::{
         BridgeRequest, BridgeResponse, InvokeToolRequest, InvokeToolResponse, SendRequest, SendResponse, SpawnRequest,
         SpawnResponse, SteerRunRequest, SteerRunResponse, StreamAnnouncementsRequest, StreamAnnouncementsResponse,
@@ -68,6 +69,9 @@ impl Registry {
     }
 
     pub(crate) async fn send(&self, mut request: SendRequest) -> Result<SendResponse, Status> {
+        if request.history.len() > HISTORY_MESSAGES {
+            return Err(history_too_long());
+        }
         make_repeatable(&mut request.request_id);
         let left = countdown(request.timeout_seconds);
         self.call("Send", |mut registry| {
@@ -75,6 +79,14 @@ impl Registry {
             async move { registry.send(request).await }
         })
         .await
+    }
+
+    /// A `Send` for the OpenAI-compatible endpoint, which waits either not at all or to the end.
+    pub(crate) async fn complete(&self, mut request: CompleteRequest) -> Result<SendResponse, Status> {
+        make_repeatable(&mut request.send.get_or_insert_default().request_id);
+        let request = &request;
+        let completed = self.call("Send", |mut registry| async move { registry.complete(request.clone()).await });
+        Ok(completed.await?.sent.unwrap_or_default())
     }
 
     pub(crate) async fn spawn(&self, mut request: SpawnRequest) -> Result<SpawnResponse, Status> {
@@ -168,6 +180,10 @@ impl Registry {
         let interrupted = async { Err(Status::unavailable("the stream was interrupted by a restart; open it again")) };
         answers.take_until(self.shutdown.clone().cancelled_owned()).chain(futures::stream::once(interrupted)).boxed()
     }
+}
+
+pub(crate) fn history_too_long() -> Status {
+    Status::out_of_range(format!("a request can bring {HISTORY_MESSAGES} earlier messages; leave out the oldest"))
 }
 
 /// With a request id, a repeat joins what the first attempt began.

@@ -57,7 +57,16 @@ fn key(rest: &str) -> SessionKey {
 fn request(session: &str, text: &str, id: Option<&str>) -> Request {
     let request_id = id.map(|id| id.parse().unwrap());
     let (session, text) = (key(session), text.to_owned());
-    Request { session, text, sender: None, origin: Origin::Api, request_id, may_approve: true, history: Vec::new() }
+    Request {
+        session,
+        text,
+        sender: None,
+        origin: Origin::Api,
+        request_id,
+        may_approve: true,
+        history: Vec::new(),
+        choices: Default::default(),
+    }
 }
 
 async fn transact<T: Send + 'static>(
@@ -109,8 +118,12 @@ async fn any_text_comes_back_whole(store: Store) {
 async fn simultaneous_repeats_make_one_run(store: Store) {
     let repeat =
         |n| transact(&store, move |transaction| transaction.accept(request(&format!("s{}", n % 3), "Hi.", Some("r1"))));
-    let runs: Vec<_> = join_all((0..24).map(repeat)).await.into_iter().map(Result::unwrap).collect();
-    assert_eq!(runs, [runs[0]; 24]);
+    // One session gets the id, and the requests of the other two are refused.
+    let outcomes = join_all((0..24).map(repeat)).await.into_iter();
+    let is_refused = |error: &baton_store::Error| error.to_string().contains("an id of its own");
+    let runs: Vec<_> =
+        outcomes.filter(|outcome| !outcome.as_ref().is_err_and(is_refused)).map(Result::unwrap).collect();
+    assert_eq!(runs, [runs[0]; 8]);
     assert_eq!(store.read(|tables| tables.ready_runs(10)).await.unwrap(), [runs[0]]);
 }
 

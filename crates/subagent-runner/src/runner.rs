@@ -12,7 +12,7 @@ use tokio::sync::{Notify, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use uuid::Uuid;
 
-use crate::{fence::Fence, metrics::Metrics, pool::Pool, prompt::Prompts};
+use crate::{fence::Fence, metrics::Metrics, places::Places, pool::Pool, prompt::Prompts};
 
 /// Enough to fill the store's largest group. Each call holds buffers, and thousands of turns may end at once.
 const COMMITS_AT_ONCE: usize = 256;
@@ -33,6 +33,7 @@ pub struct Runner {
     pub toolbox: Toolbox,
     pub library: Library,
     pub prompts: Prompts,
+    pub places: Places,
     pub metrics: Metrics,
 }
 
@@ -52,6 +53,7 @@ impl Runner {
             toolbox: Toolbox::default(),
             library: Library::default(),
             prompts: Prompts::default(),
+            places: Places::default(),
             metrics,
         }
     }

@@ -14,7 +14,7 @@ mod transaction;
 pub use chat::{BotId, ChatMessage, Destination, Pairing};
 pub use commands::SkillMenu;
 pub use error::{Error, Refusal, Result};
-pub use lifecycle::{Action, Assignment, Commit, Directive, Outcome, Request, model_chain};
+pub use lifecycle::{Action, Assignment, Choices, Commit, Directive, Earlier, Outcome, Request, Speaker, model_chain};
 pub use state::*;
 pub use tools::{Invocation, Invoked};
 pub use transaction::{Changes, Post, PostContent, Record, Row, SessionQuery, Snapshot, Transaction};

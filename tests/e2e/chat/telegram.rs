@@ -179,3 +179,21 @@ async fn a_bad_token_stops_the_bot_until_the_config_is_mended() {
     assert!(telegram.seen().unauthorized <= 2, "one getMe, and perhaps the menu");
     assert!(!world.logs().contains("mistyped-token") && !world.logs().contains(TOKEN));
 }
+
+#[tokio::test]
+async fn an_api_callers_request_id_never_stands_for_a_chat_message() {
+    let (world, telegram) = with_telegram().await;
+    world.up().await;
+    telegram.write(Incoming::text("first").with("message_id", json!(7001)));
+    posted(|| telegram.texts(), "Heard: first").await;
+    let runs = world.client.grpc().list_runs(baton_proto::v1::ListRunsRequest::default()).await.unwrap().into_inner();
+    let (stem, number) = runs.runs[0].request_id.rsplit_once(':').unwrap();
+    let next = number.parse::<i64>().unwrap() + 1;
+    for number in [next - 1, next] {
+        let request_id = format!("{stem}:{number}");
+        let request = baton_proto::v1::SendRequest { message: "api".into(), request_id, ..Default::default() };
+        assert_eq!(world.client.grpc().send(request).await.unwrap().into_inner().reply, "Heard: api");
+    }
+    telegram.write(Incoming::text("second").with("message_id", json!(next)));
+    posted(|| telegram.texts(), "Heard: second").await;
+}

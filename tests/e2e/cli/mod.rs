@@ -4,6 +4,7 @@ mod ask;
 mod bad_input;
 mod bots;
 mod demo;
+mod folders;
 mod manage;
 mod services;
 mod terminal;

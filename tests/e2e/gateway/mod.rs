@@ -1,9 +1,11 @@
 //! The gateway's surfaces, as other people's programs use them.
 
 mod clients;
+mod conversations;
 mod grpc;
 mod mcp;
 mod openai;
+mod requests;
 mod streaming;
 mod telemetry;
 

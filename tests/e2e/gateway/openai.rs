@@ -12,7 +12,7 @@ use crate::script::{assert_has, hang, last_prompt, refuse, say, spawn, times_ask
 
 const COMPLETIONS: &str = "/v1/chat/completions";
 
-async fn content(request: RequestBuilder) -> String {
+pub(super) async fn content(request: RequestBuilder) -> String {
     let (status, body) = answer(request).await;
     assert_eq!(status, 200, "{body}");
     body["choices"][0]["message"]["content"].as_str().unwrap().to_owned()

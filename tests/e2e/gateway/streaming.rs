@@ -105,6 +105,14 @@ async fn progress_beside_a_tool_call_is_left_out() {
 }
 
 #[tokio::test]
+async fn a_sentence_that_a_slow_model_says_before_its_call_is_left_out() {
+    let world = running().await;
+    let preamble = Reply::pieces(["Let me ", "look."]).and_call("read", json!({"path": "."}));
+    world.model.script("main", [preamble.paced(std::time::Duration::from_millis(400)), say("The answer.")]);
+    assert_eq!(Stream::open(&world).await.finish().await.text(), "The answer.");
+}
+
+#[tokio::test]
 async fn text_is_neither_lost_nor_doubled_when_the_runner_and_the_registry_die() {
     let mut world = World::new().await;
     let cluster = world.cluster(1, 1).await;

@@ -4,10 +4,7 @@ mod events;
 mod link;
 mod stand_by;
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::time::Duration;
 
 use baton_config::{Config, Loader, Secret};
 use baton_proto::v1::StreamEventsRequest;
@@ -37,7 +34,9 @@ pub enum Need {
 /// A gateway whose restarts a command survives.
 pub struct Gateway {
     link: Link,
-    state_dir: PathBuf,
+    config: Config,
+    /// `--gateway` or its variable chose it.
+    is_named: bool,
     /// Present if no gateway was running.
     stand_by: Option<StandBy>,
 }
@@ -47,9 +46,9 @@ impl Gateway {
     pub async fn open(loader: Loader, url: Option<&str>, need: Need) -> Result<Self, Error> {
         let config = loader.load_for_client()?;
         let mut link = Link::new(&address(&config, url), &token(&config, url)?)?;
-        let state_dir = config.state_dir.clone();
+        let is_named = url.is_some();
         match link.probe().await {
-            Ok(()) => return Ok(Self { link, state_dir, stand_by: None }),
+            Ok(()) => return Ok(Self { link, config, is_named, stand_by: None }),
             Err(error) if url.is_some() || need == Need::Server => return Err(error),
             // A gateway of this state folder would have taken the token that was generated there.
             Err(Error::WrongToken(url)) if config.gateway.configured_token.is_none() => note(format_args!(
@@ -58,13 +57,18 @@ impl Gateway {
             Err(Error::Unreachable { .. }) => {}
             Err(error) => return Err(error),
         }
-        let mut stand_by = StandBy::new(loader, config, need);
-        Ok(Self { link: stand_by.connect().await?, state_dir, stand_by: Some(stand_by) })
+        let mut stand_by = StandBy::new(loader, config.clone(), need);
+        Ok(Self { link: stand_by.connect().await?, config, is_named, stand_by: Some(stand_by) })
     }
 
-    /// The state folder on this machine.
-    pub fn state_dir(&self) -> &Path {
-        &self.state_dir
+    /// This command's reading of the config, which need not be the gateway's.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Whether `--gateway` or its variable chose it.
+    pub fn is_named(&self) -> bool {
+        self.is_named
     }
 
     /// Makes a call, and repeats it while the gateway is away. A call that changes things carries a request id.

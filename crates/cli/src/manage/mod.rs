@@ -84,9 +84,9 @@ impl Limit {
 }
 
 /// The one candidate for what a person called `name`. `list` is the command that shows them all.
-fn only(mut candidates: Vec<String>, kind: &str, name: &str, list: &str) -> Result<String, Error> {
+pub fn only(mut candidates: Vec<String>, kind: &str, name: &str, list: &str) -> Result<String, Error> {
     if candidates.len() > 1 {
         return Err(Error::Usage(format!("{name:?} fits several {kind}s; give one of: {}", candidates.join(", "))));
     }
-    candidates.pop().ok_or_else(|| Error::Usage(format!("no recent {kind} is called {name:?}; `{list}` lists them")))
+    candidates.pop().ok_or_else(|| Error::Usage(format!("no {kind} is known as {name:?}; `{list}` lists them")))
 }

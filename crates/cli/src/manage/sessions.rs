@@ -1,15 +1,17 @@
 //! `baton sessions`.
 
-use baton_domain::text::fold;
+use baton_domain::{AgentId, SessionKey, text::fold};
 use baton_proto::v1::{
-    CancelRunRequest, DeleteSessionRequest, GetSessionRequest, ListMessagesRequest, ListSessionsRequest, Message,
-    ResetSessionRequest, Session, SessionKind, StreamEventsRequest, stream_events_response::Event,
+    CancelRunRequest, DeleteSessionRequest, GetSessionRequest, ListAgentsRequest, ListMessagesRequest,
+    ListSessionsRequest, Message, ResetSessionRequest, Session, StreamEventsRequest, stream_events_response::Event,
 };
+use tonic::Code;
 
 use super::{Limit, PAGE, only};
 use crate::{
     client::{Client, Gateway},
     error::Error,
+    place::Place,
     view::{
         figures,
         output::{Format, note, print, print_json},
@@ -47,7 +49,7 @@ pub enum Action {
 /// One session.
 #[derive(Debug, clap::Args)]
 pub struct Name {
-    /// A session's key, its label, the name given to `baton ask --session`, or an agent's id for its main session
+    /// A session's key, its label, the name given to `baton ask --session`, or an agent's id for its conversation here
     session: String,
 }
 
@@ -118,19 +120,50 @@ pub(super) async fn find(gateway: &mut Gateway, name: String) -> Result<String, 
     if name.starts_with("agent:") {
         return Ok(name);
     }
-    let request = ListSessionsRequest { include_archived: true, page_size: PAGE, ..Default::default() };
-    let (recent, folded) = (gateway.call(Client::list_sessions, request).await?.sessions, fold(&name));
-    let fits = |session: &Session| match session.kind() {
-        SessionKind::Main => session.agent_id == folded,
-        _ if !session.label.is_empty() => fold(&session.label) == folded,
-        _ => session.session_key == format!("agent:{}:{name}", session.agent_id),
-    };
-    only(
-        recent.into_iter().filter(fits).map(|session| session.session_key).collect(),
-        "session",
-        &name,
-        "baton sessions",
-    )
+    let agents = gateway.call(Client::list_agents, ListAgentsRequest {}).await?.agents;
+    let default = agents.iter().find(|agent| agent.is_default).map_or("main", |agent| &agent.agent_id).parse()?;
+    let mut found: Vec<_> = labelled(gateway, &name).await?.into_iter().map(|session| session.session_key).collect();
+    for agent in &agents {
+        let id: AgentId = agent.agent_id.parse()?;
+        if id.as_str() == fold(&name) {
+            found.extend(conversation_here(gateway, &id, &default).await?);
+        }
+        if let Some(key) = SessionKey::named(&id, &name).ok().filter(|key| *key != SessionKey::main(&id)) {
+            found.extend(get(gateway, &key).await?.map(|session| session.session_key));
+        }
+    }
+    only(found, "session", &name, "baton sessions")
+}
+
+/// The key of the conversation with `agent` that belongs to this folder: the one that `baton ask` continues, else the
+/// one that is kept for the default agent's, else the agent's main session.
+async fn conversation_here(gateway: &mut Gateway, agent: &AgentId, default: &AgentId) -> Result<Option<String>, Error> {
+    let place = Place::find(gateway, None).await?;
+    let kept = SessionKey::kept_for(agent, &place.main_session(default)?);
+    for key in [place.main_session(agent)?, kept, SessionKey::main(agent)] {
+        if get(gateway, &key).await?.is_some() {
+            return Ok(Some(key.into()));
+        }
+    }
+    Ok(None)
+}
+
+/// A session, if there is one.
+pub async fn get(gateway: &mut Gateway, key: &SessionKey) -> Result<Option<Session>, Error> {
+    match gateway.call(Client::get_session, GetSessionRequest { session_key: key.to_string() }).await {
+        Err(Error::Refused(status)) if status.code() == Code::NotFound => Ok(None),
+        found => Ok(found?.session),
+    }
+}
+
+/// The sessions with a label, most recently changed first.
+pub async fn labelled(gateway: &mut Gateway, label: &str) -> Result<Vec<Session>, Error> {
+    if label.trim().is_empty() {
+        return Ok(Vec::new());
+    }
+    let request =
+        ListSessionsRequest { label: label.to_owned(), include_archived: true, page_size: PAGE, ..Default::default() };
+    Ok(gateway.call(Client::list_sessions, request).await?.sessions)
 }
 
 /// The messages from `from` on.

@@ -19,7 +19,7 @@ pub struct Ask {
     text: Vec<String>,
     #[command(flatten)]
     target: Target,
-    /// Repeating an id joins the first request's run, and starts no second one
+    /// Repeating the request with this id joins the first run, and starts no second one
     #[arg(long, value_name = "ID")]
     request_id: Option<String>,
     /// Print the run's id and return at once. Needs a running gateway
@@ -52,7 +52,7 @@ impl Ask {
 
     /// Sends the message, and shows what comes of it.
     pub async fn run(self, gateway: &mut Gateway, signals: &mut Signals) -> Result<(), Error> {
-        let conversation = signals.unless(self.target.resolve(gateway)).await?;
+        let conversation = signals.unless(self.target.resolve(gateway, self.request_id.as_deref())).await?;
         if self.detach {
             let run_id = signals.unless(conversation.send(gateway, self.text.concat(), self.request_id)).await?;
             return if self.format.json { print_json(&serde_json::json!({"runId": run_id})) } else { print(run_id) };

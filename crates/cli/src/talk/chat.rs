@@ -8,6 +8,7 @@ use super::{Conversation, Target, ask, editor::Editor};
 use crate::{
     client::Gateway,
     error::Error,
+    manage::sessions,
     signals::Signals,
     view::{
         output::{Format, note},
@@ -17,7 +18,12 @@ use crate::{
 
 /// Talks until the input ends.
 pub async fn run(target: Target, gateway: &mut Gateway, signals: &mut Signals) -> Result<(), Error> {
-    let conversation = signals.unless(target.resolve(gateway)).await?;
+    let mut conversation = signals.unless(target.resolve(gateway, None)).await?;
+    if conversation.model.is_some() {
+        // Once, and now: a wrong name is told at the start, and a later `/model` is not undone by the next message.
+        signals.unless(conversation.send(gateway, "/model".to_owned(), None)).await?;
+        conversation.model = None;
+    }
     let mut chat = Chat { conversation, gateway, signals };
     if io::stdin().is_terminal() { chat.at_terminal().await } else { chat.scripted().await }
 }
@@ -31,10 +37,11 @@ struct Chat<'a> {
 impl Chat<'_> {
     /// A person can try again, so a failed turn does not end the conversation.
     async fn at_terminal(&mut self) -> Result<(), Error> {
-        let Conversation { key, agent } = &self.conversation;
-        let mut editor = Editor::new(agent, self.gateway.state_dir())?;
-        let greeting =
-            format!("{key} on {}. /help lists the commands, Ctrl-C stops a run, Ctrl-D leaves.", agent.model);
+        let Conversation { key, agent, .. } = &self.conversation;
+        let mut editor = Editor::new(agent, &self.gateway.config().state_dir)?;
+        let session = self.signals.unless(sessions::get(self.gateway, key)).await?;
+        let model = session.map_or_else(|| agent.model.clone(), |session| session.model);
+        let greeting = format!("{key} on {model}. /help lists the commands, Ctrl-C stops a run, Ctrl-D leaves.");
         note(style(text::line(&greeting)).for_stderr().dim());
         while let Some(message) = self.signals.unless(editor.read()).await? {
             match self.turn(message).await {

@@ -9,11 +9,13 @@ mod draft;
 mod editor;
 mod keyboard;
 mod screen;
+mod target;
 
-use baton_domain::{AgentId, SessionKey};
-use baton_proto::v1::{Agent, ListAgentsRequest, Run, SendRequest};
+use baton_domain::SessionKey;
+use baton_proto::v1::{Agent, Run, SendRequest, Workspace};
 use uuid::Uuid;
 
+pub use self::target::Target;
 use crate::{
     client::{Client, Gateway},
     error::Error,
@@ -21,47 +23,13 @@ use crate::{
     view::output::Format,
 };
 
-/// Whom to talk to.
-#[derive(Debug, clap::Args)]
-pub struct Target {
-    /// The agent [default: the config's default agent]
-    #[arg(short, long, value_name = "ID")]
-    agent: Option<AgentId>,
-    /// The conversation: any name, or a whole session key
-    #[arg(short, long, value_name = "NAME", default_value = "main")]
-    session: String,
-    /// Start a new conversation under a name of its own
-    #[arg(short, long, conflicts_with = "session")]
-    new: bool,
-}
-
 /// One session of a configured agent.
 struct Conversation {
     key: SessionKey,
     agent: Agent,
-}
-
-impl Target {
-    async fn resolve(self, gateway: &mut Gateway) -> Result<Conversation, Error> {
-        let key = self.session.starts_with("agent:").then(|| self.session.parse::<SessionKey>()).transpose()?;
-        let wanted = match (&key, &self.agent) {
-            (Some(key), Some(agent)) if key.agent() != agent => {
-                return Err(Error::Usage(format!("{key} is not a session of {agent}; leave out --agent")));
-            }
-            (key, agent) => key.as_ref().map(SessionKey::agent).or(agent.as_ref()),
-        };
-        let agent = find_agent(gateway.call(Client::list_agents, ListAgentsRequest {}).await?.agents, wanted)?;
-        let name = if self.new { format!("cli:{}", Uuid::new_v4()) } else { self.session };
-        let key = key.map_or_else(|| format!("agent:{}:{name}", agent.agent_id).parse(), Ok)?;
-        Ok(Conversation { key, agent })
-    }
-}
-
-fn find_agent(agents: Vec<Agent>, wanted: Option<&AgentId>) -> Result<Agent, Error> {
-    let known = agents.iter().map(|agent| agent.agent_id.as_str()).collect::<Vec<_>>().join(", ");
-    let found = agents.into_iter().find(|agent| wanted.map_or(agent.is_default, |id| agent.agent_id == id.as_str()));
-    let wanted = wanted.map_or("default", AgentId::as_str);
-    found.ok_or_else(|| Error::Usage(format!("there is no agent {wanted:?}; give --agent one of: {known}")))
+    workspaces: Vec<Workspace>,
+    /// The model that each message sets.
+    model: Option<String>,
 }
 
 impl Conversation {
@@ -72,6 +40,8 @@ impl Conversation {
             session_key: self.key.to_string(),
             request_id: request_id.unwrap_or_else(|| Uuid::new_v4().to_string()),
             timeout_seconds: Some(0),
+            model: self.model.clone().unwrap_or_default(),
+            workspaces: self.workspaces.clone(),
             ..SendRequest::default()
         };
         Ok(gateway.call(Client::send, request).await?.run_id)

@@ -62,16 +62,11 @@ impl Answer {
         })
     }
 
-    pub(super) fn completion(self, envelope: &Envelope) -> Result<Json<Value>, HttpError> {
-        let (closing_line, usage) = (self.closing_line()?, self.usage());
+    /// Every reply, and the closing line.
+    pub(super) fn content(self) -> Result<String, HttpError> {
+        let closing_line = self.closing_line()?;
         let paragraphs = self.replies.into_iter().chain(closing_line).filter(|text| !text.is_empty());
-        let content = paragraphs.reduce(|all, next| all + BLANK_LINE + &next).unwrap_or_default();
-        let mut choice = json!({"index": 0, "message": {"role": "assistant"}, "finish_reason": "stop"});
-        // `json!` would copy the text.
-        choice["message"]["content"] = content.into();
-        let mut completion = envelope.around("chat.completion", vec![choice]);
-        completion["usage"] = usage;
-        Ok(Json(completion))
+        Ok(paragraphs.reduce(|all, next| all + BLANK_LINE + &next).unwrap_or_default())
     }
 }
 
@@ -86,6 +81,15 @@ impl Envelope {
     pub(super) fn new(run_id: &str, model: String) -> Self {
         let created = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         Self { id: format!("chatcmpl-{run_id}"), model, created }
+    }
+
+    pub(super) fn completion(&self, content: String, usage: Value) -> Json<Value> {
+        let mut choice = json!({"index": 0, "message": {"role": "assistant"}, "finish_reason": "stop"});
+        // `json!` would copy the text.
+        choice["message"]["content"] = content.into();
+        let mut completion = self.around("chat.completion", vec![choice]);
+        completion["usage"] = usage;
+        Json(completion)
     }
 
     pub(super) fn around(&self, object: &str, choices: Vec<Value>) -> Value {

@@ -49,6 +49,11 @@ impl LiveText {
         self.draft.as_ref().filter(|draft| !draft.released).map(|draft| draft.attempt_id.as_str())
     }
 
+    /// How much of the current draft has arrived.
+    pub(super) fn draft_bytes(&self) -> usize {
+        self.draft.as_ref().map_or(0, |draft| draft.text.len())
+    }
+
     /// Lets the draft through. The replies that were stored before it must have been passed to [`Self::stored`].
     pub(super) fn release(&mut self) -> String {
         if let Some(draft) = &mut self.draft {

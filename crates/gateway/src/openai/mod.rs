@@ -2,6 +2,7 @@
 
 mod answer;
 mod live_text;
+mod messages;
 mod request;
 mod retries;
 mod stream;
@@ -44,18 +45,20 @@ async fn complete(State(gateway): State<Gateway>, headers: HeaderMap, body: Body
 
 /// The rarer paths are boxed, so that thousands of waiting callers do not each carry their state.
 async fn respond(registry: &Registry, completion: Completion) -> Result<Response, HttpError> {
-    let Completion { mut send, model, stream, retry, .. } = completion;
-    if let Some(retry) = retry
-        && let Some(first) = Box::pin(retry.first_attempt(registry)).await?
-    {
-        (send.request_id, send.session_key) = first;
+    if let Some(options) = completion.stream {
+        return Box::pin(stream::respond(registry.clone(), completion, options)).await;
     }
-    if let Some(options) = stream {
-        return Box::pin(stream::respond(registry.clone(), send, model, options)).await;
+    let Completion { request, model, is_tracked, .. } = completion;
+    let sent = registry.complete(request).await?;
+    let (headers, run_id) = (answer::run_headers(&sent), sent.run_id.clone());
+    let answer = Answer::from(sent);
+    let usage = answer.usage();
+    let content = answer.content();
+    if is_tracked {
+        let text = content.as_deref().ok().and_then(retries::digest_of);
+        Box::pin(retries::mark_answered(registry, &run_id, text)).await;
     }
-    let sent = registry.send(send).await?;
-    let (headers, envelope) = (answer::run_headers(&sent), Envelope::new(&sent.run_id, model));
-    Ok((headers, Answer::from(sent).completion(&envelope)).into_response())
+    Ok((headers, content.map(|content| Envelope::new(&run_id, model).completion(content, usage))).into_response())
 }
 
 async fn list_models(State(gateway): State<Gateway>) -> Json<Value> {

@@ -1,29 +1,26 @@
 //! Turns a chat completion request into a `Send`.
 
 use axum::http::{HeaderMap, StatusCode};
-use baton_domain::{AgentId, SessionKey, limits::MESSAGE_BYTES, policy::Policy, text::excerpt};
-use baton_proto::v1::{HistoryMessage, SendRequest};
+use baton_domain::{AgentId, SessionKey, policy::Policy, text::excerpt};
+use baton_proto::{registry::v1::CompleteRequest, v1::SendRequest};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 use tonic::Status;
 use uuid::Uuid;
 
-use super::retries::Retry;
+use super::{messages::Messages, retries::Attempt};
 use crate::http::{self, HttpError};
-
-/// A client's system message cannot replace the agent's own prompt, so the model gets it as marked user text.
-const SYSTEM_MARK: &str = "[Instructions from the client application]\n";
 
 /// The fields that matter here. Sampling, output limits and tools are the agent's own, so the rest are ignored.
 #[derive(Deserialize)]
 pub(super) struct ChatRequest {
     model: Option<String>,
-    messages: Vec<Message>,
+    messages: Messages,
     user: Option<String>,
     stream: Option<bool>,
     stream_options: Option<StreamOptions>,
     n: Option<u32>,
-    tool_choice: Option<Value>,
+    tool_choice: Option<Box<RawValue>>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -31,34 +28,16 @@ pub(super) struct StreamOptions {
     pub include_usage: Option<bool>,
 }
 
-#[derive(Deserialize)]
-struct Message {
-    role: Speaker,
-    #[serde(default)]
-    content: Value,
-}
-
-#[derive(Clone, Copy, Deserialize, PartialEq)]
-#[serde(rename_all = "lowercase")]
-enum Speaker {
-    #[serde(alias = "developer")]
-    System,
-    User,
-    Assistant,
-    #[serde(alias = "function")]
-    Tool,
-}
-
 /// A request, understood.
 pub(super) struct Completion {
-    pub send: SendRequest,
+    pub request: CompleteRequest,
     /// What the answer names as its model.
     pub model: String,
     pub stream: Option<StreamOptions>,
     /// The caller gave a request id, so its repeats are harmless.
     pub has_id: bool,
-    /// Set if an SDK says that it has sent this before, and gives no request id.
-    pub retry: Option<Retry>,
+    /// The registry must hear what reached the caller, to judge its retries or its next history.
+    pub is_tracked: bool,
 }
 
 impl Completion {
@@ -69,24 +48,33 @@ impl Completion {
             Some(id) => agent_named(&format!("baton/{id}"), policy)?,
             None => agent_named(&model, policy)?,
         };
-        let (message, history) = conversation(request.messages)?;
+        let (message, history) = request.messages.split()?;
         let request_id = http::idempotency_key(headers)?;
-        let named = named_session(headers, request.user.as_deref(), &agent)?;
+        let key = http::header_text(headers, "x-openclaw-session-key")?;
+        let user = request.user.as_deref().filter(|user| key.is_none() && !user.trim().is_empty());
+        let named = key.map(|key| http::session_key(key, &agent)).or(user.map(|user| session_of_user(user, &agent)));
         let mut send = SendRequest {
             message,
             history,
             agent_id: agent.to_string(),
-            session_key: named.map(String::from).unwrap_or_default(),
+            session_key: named.transpose()?.map(String::from).unwrap_or_default(),
             request_id: request_id.unwrap_or_default().to_owned(),
-            timeout_seconds: None,
+            ..SendRequest::default()
         };
-        let retry = if request_id.is_none() { Retry::prepare(&mut send, headers) } else { None };
+        let attempt = if request_id.is_none() { Attempt::of(&send, headers) } else { None };
+        if let Some(attempt) = &attempt {
+            send.request_id = attempt.request_id();
+        }
         if send.session_key.is_empty() {
-            // A repeat must name the same session, to follow the run that it joins.
+            // A repeat must name the same session, or it would be another request.
             send.session_key = format!("agent:{agent}:openai:{}", request_id.map_or_else(Uuid::now_v7, name_based));
         }
         let stream = (request.stream == Some(true)).then(|| request.stream_options.unwrap_or_default());
-        Ok(Self { send, model, stream, has_id: request_id.is_some(), retry })
+        send.timeout_seconds = stream.map(|_| 0);
+        let is_tracked = attempt.is_some() || user.is_some();
+        let retry_of = attempt.map(Attempt::retry_of).unwrap_or_default();
+        let request = CompleteRequest { send: Some(send), by_messages: user.is_some(), retry_of };
+        Ok(Self { request, model, stream, has_id: request_id.is_some(), is_tracked })
     }
 }
 
@@ -96,7 +84,8 @@ impl ChatRequest {
         if self.n.is_some_and(|n| n != 1) {
             return Err(Status::invalid_argument("n must be 1: a run has one answer"));
         }
-        if self.tool_choice.as_ref().is_some_and(|choice| choice == "required" || choice.is_object()) {
+        let choice = self.tool_choice.as_deref().map(RawValue::get);
+        if choice.is_some_and(|choice| choice == r#""required""# || choice.starts_with('{')) {
             return Err(Status::invalid_argument("agents call their own tools, not the client's; drop tool_choice"));
         }
         Ok(())
@@ -119,57 +108,14 @@ pub(super) fn agent_named(model: &str, policy: &Policy) -> Result<AgentId, HttpE
     }
 }
 
-fn named_session(headers: &HeaderMap, user: Option<&str>, agent: &AgentId) -> Result<Option<SessionKey>, Status> {
-    if let Some(key) = http::header_text(headers, "x-openclaw-session-key")? {
-        return http::session_key(key, agent).map(Some);
-    }
-    let Some(user) = user.filter(|user| !user.trim().is_empty()) else { return Ok(None) };
+/// The first session of a client's user.
+fn session_of_user(user: &str, agent: &AgentId) -> Result<SessionKey, Status> {
     // A colon would let a user's name pass for part of a key, such as a group's or a thread's.
     let is_plain = user.len() <= 128 && user.chars().all(|c| c.is_alphanumeric() || "-_.@+".contains(c));
     let name = if is_plain { user.to_owned() } else { format!("~{}", name_based(user)) };
-    http::session_key(&format!("openai-user:{name}"), agent).map(Some)
+    http::session_key(&format!("openai-user:{name}"), agent)
 }
 
 fn name_based(name: &str) -> Uuid {
     Uuid::new_v5(&Uuid::NAMESPACE_OID, name.as_bytes())
-}
-
-/// The user's last message, and all else as the history for a new session.
-fn conversation(mut messages: Vec<Message>) -> Result<(String, Vec<HistoryMessage>), Status> {
-    let last = messages.iter().rposition(|message| message.role != Speaker::System);
-    let last = last.filter(|&last| messages[last].role == Speaker::User);
-    let last = last.ok_or_else(|| Status::invalid_argument("messages must end with a message whose role is user"))?;
-    let message = text_of(messages.remove(last).content, |kind| {
-        Err(Status::invalid_argument(format!("only text is supported; remove the content part of type {kind:?}")))
-    })?;
-    if message.len() > MESSAGE_BYTES {
-        let limit = MESSAGE_BYTES >> 20;
-        return Err(Status::out_of_range(format!("the message is larger than {limit} MiB; put the data in a file")));
-    }
-    let mut history = Vec::with_capacity(messages.len());
-    for Message { role, content } in messages {
-        let text = text_of(content, |kind| Ok(format!("[{kind} left out]")))?;
-        let text = match role {
-            _ if text.trim().is_empty() => continue,
-            Speaker::System => format!("{SYSTEM_MARK}{text}"),
-            Speaker::Tool => format!("[Result of the client's tool]\n{text}"),
-            Speaker::User | Speaker::Assistant => text,
-        };
-        history.push(HistoryMessage { text, from_model: role == Speaker::Assistant });
-    }
-    Ok((message, history))
-}
-
-/// Content is a string or a list of parts. `other` says what becomes of a part that is not text.
-fn text_of(content: Value, other: impl Fn(&str) -> Result<String, Status>) -> Result<String, Status> {
-    let text_of_part = |mut part: Value| match part.get_mut("text").map(Value::take) {
-        Some(Value::String(text)) => Ok(text),
-        _ => other(&excerpt(part["type"].as_str().unwrap_or("unknown"), 40)),
-    };
-    match content {
-        Value::Null => Ok(String::new()),
-        Value::String(text) => Ok(text),
-        Value::Array(parts) => Ok(parts.into_iter().map(text_of_part).collect::<Result<Vec<_>, _>>()?.join("\n")),
-        _ => Err(Status::invalid_argument("a message's content must be a string or a list of parts")),
-    }
 }

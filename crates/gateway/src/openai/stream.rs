@@ -7,7 +7,7 @@ use axum::response::{
     sse::{Event, KeepAlive},
 };
 use baton_proto::v1::{
-    GetRunRequest, PhaseKind, Run, SendRequest, SendResponse, StreamEventsRequest, StreamEventsResponse,
+    GetRunRequest, PhaseKind, Run, SendResponse, StreamEventsRequest, StreamEventsResponse,
     stream_events_response::Event as Change,
 };
 use futures::{Stream, StreamExt, stream::BoxStream};
@@ -17,7 +17,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::{
     answer::{Answer, Envelope, run_headers},
     live_text::LiveText,
-    request::StreamOptions,
+    request::{Completion, StreamOptions},
+    retries,
 };
 use crate::{
     http::HttpError,
@@ -26,23 +27,31 @@ use crate::{
 
 /// Well below the minute after which proxies commonly drop a silent connection.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
-/// How long a model call's first words are held back. If the call turns to tools by then, they were progress and
-/// not a reply, and are never sent.
+/// How long a model call's first words are held back at least. If the call turns to tools while they are held, they
+/// were progress and not a reply, and are never sent.
 const HOLD: Duration = Duration::from_millis(500);
+/// What a model says before it calls a tool is a sentence or two, so text of up to this size is held for longer.
+const PREAMBLE_BYTES: usize = 300;
+const PREAMBLE_HOLD: Duration = Duration::from_secs(3);
 
 pub(super) async fn respond(
     registry: Registry,
-    send: SendRequest,
-    model: String,
+    completion: Completion,
     options: StreamOptions,
 ) -> Result<Response, HttpError> {
-    let changes = subscribe(&registry, &send.session_key).await?;
-    let accepted = registry.send(SendRequest { timeout_seconds: Some(0), ..send }).await?;
+    let Completion { request, model, is_tracked, .. } = completion;
+    let named = request.send.as_ref().map(|send| send.session_key.clone()).unwrap_or_default();
+    let mut changes = subscribe(&registry, &named).await?;
+    let accepted = registry.complete(request).await?;
     let headers = run_headers(&accepted);
     let SendResponse { run_id, session_key, .. } = accepted;
-    let chunks = Chunks { envelope: Envelope::new(&run_id, model), options };
+    if session_key != named {
+        // The history or an earlier attempt chose the session. Text that is missed by now comes with its stored reply.
+        changes = subscribe(&registry, &session_key).await?;
+    }
+    let chunks = Chunks { envelope: Envelope::new(&run_id, model), options, sent: is_tracked.then(String::new) };
     let changes = renewing(changes, registry.clone(), session_key);
-    let follower = Follower { registry, run_id, text: LiveText::default(), release_at: Instant::now() };
+    let follower = Follower { registry, run_id, text: LiveText::default(), held_since: Instant::now() };
     let events = follower.follow(changes, chunks).map(Ok::<_, Infallible>);
     let events = Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE));
     Ok((headers, [("x-accel-buffering", "no")], events).into_response())
@@ -81,11 +90,11 @@ struct Follower {
     registry: Registry,
     run_id: String,
     text: LiveText,
-    release_at: Instant,
+    held_since: Instant,
 }
 
 impl Follower {
-    fn follow(mut self, changes: BoxStream<'static, Change>, chunks: Chunks) -> impl Stream<Item = Event> {
+    fn follow(mut self, changes: BoxStream<'static, Change>, mut chunks: Chunks) -> impl Stream<Item = Event> {
         async_stream::stream! {
             yield chunks.delta(json!({"role": "assistant", "content": ""}), None);
             let (registry, run_id) = (self.registry.clone(), self.run_id.clone());
@@ -96,13 +105,18 @@ impl Follower {
                     biased;
                     Some(change) = changes.next() => self.take(change).await,
                     answer = &mut end => break answer,
-                    () = sleep_until(self.release_at), if self.text.held().is_some() => self.release().await,
+                    () = sleep_until(self.release_at()), if self.text.held().is_some() => self.release().await,
                 };
                 if let Some(chunk) = chunks.text(text) {
                     yield chunk;
                 }
             };
-            let ending = answer.map_err(HttpError::from).and_then(|answer| self.finish(answer, &chunks));
+            let has_ended = answer.is_ok();
+            let ending = answer.map_err(HttpError::from).and_then(|answer| self.finish(answer, &mut chunks));
+            if let Some(sent) = chunks.sent.take().filter(|_| has_ended) {
+                let text = retries::digest_of(&sent).filter(|_| ending.is_ok());
+                retries::mark_answered(&registry, &run_id, text).await;
+            }
             for chunk in ending.unwrap_or_else(|error| vec![data(&error.body())]) {
                 yield chunk;
             }
@@ -114,7 +128,7 @@ impl Follower {
         match change {
             Change::Text(delta) if delta.run_id == self.run_id => {
                 if self.text.held() != Some(&delta.attempt_id) {
-                    self.release_at = Instant::now() + HOLD;
+                    self.held_since = Instant::now();
                 }
                 self.text.hear(delta)
             }
@@ -134,6 +148,10 @@ impl Follower {
         }
     }
 
+    fn release_at(&self) -> Instant {
+        self.held_since + if self.text.draft_bytes() <= PREAMBLE_BYTES { PREAMBLE_HOLD } else { HOLD }
+    }
+
     async fn release(&mut self) -> String {
         let (replies, is_calling_model) = self.catch_up().await;
         if !is_calling_model {
@@ -151,7 +169,7 @@ impl Follower {
         (self.text.stored(run.replies), is_calling_model)
     }
 
-    fn finish(&mut self, answer: Answer, chunks: &Chunks) -> Result<Vec<Event>, HttpError> {
+    fn finish(&mut self, answer: Answer, chunks: &mut Chunks) -> Result<Vec<Event>, HttpError> {
         let (closing_line, usage) = (answer.closing_line()?, answer.usage());
         let rest = self.text.stored(answer.replies) + &self.text.paragraph(&closing_line.unwrap_or_default());
         let stop = chunks.delta(json!({}), Some("stop"));
@@ -167,12 +185,17 @@ fn is_calling_model(run: &Run) -> bool {
 struct Chunks {
     envelope: Envelope,
     options: StreamOptions,
+    /// All text so far, if the registry must hear of it.
+    sent: Option<String>,
 }
 
 impl Chunks {
     const OBJECT: &str = "chat.completion.chunk";
 
-    fn text(&self, text: String) -> Option<Event> {
+    fn text(&mut self, text: String) -> Option<Event> {
+        if let Some(sent) = &mut self.sent {
+            sent.push_str(&text);
+        }
         (!text.is_empty()).then(|| self.delta(json!({"content": text}), None))
     }
 

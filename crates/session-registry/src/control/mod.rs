@@ -1,5 +1,6 @@
 //! `ControlService`: the public API, as the gateway passes it on.
 
+mod messages;
 mod runs;
 mod sessions;
 mod system;
@@ -10,7 +11,11 @@ mod work;
 use std::{sync::Arc, time::Duration};
 
 use baton_domain::Origin;
-use baton_proto::{parse, parse_optional, registry::v1::control_service_server::ControlService, v1 as pb};
+use baton_proto::{
+    parse, parse_optional,
+    registry::v1::{self as internal, control_service_server::ControlService},
+    v1 as pb,
+};
 use tonic::{Request, Response, Status};
 use watch::Responses;
 
@@ -32,6 +37,21 @@ impl ControlService for Control {
 
     async fn send(&self, request: Request<pb::SendRequest>) -> Answer<pb::SendResponse> {
         self.send_message(request.into_inner()).await.map(Response::new)
+    }
+
+    async fn complete(&self, request: Request<internal::CompleteRequest>) -> Answer<internal::CompleteResponse> {
+        let sent = self.complete_chat(request.into_inner()).await?;
+        Ok(Response::new(internal::CompleteResponse { sent: Some(sent) }))
+    }
+
+    async fn mark_answered(
+        &self,
+        request: Request<internal::MarkAnsweredRequest>,
+    ) -> Answer<internal::MarkAnsweredResponse> {
+        let internal::MarkAnsweredRequest { run_id, text_digest } = request.into_inner();
+        let (id, text) = (parse("run_id", &run_id)?, parse_optional("text_digest", &text_digest)?);
+        self.0.transact(move |transaction| transaction.mark_answered(id, text)).await?;
+        Ok(Response::new(internal::MarkAnsweredResponse {}))
     }
 
     async fn spawn(&self, request: Request<pb::SpawnRequest>) -> Answer<pb::SpawnResponse> {

@@ -1,7 +1,7 @@
 //! Reading sessions and their transcripts.
 
-use baton_domain::{Seq, SessionKey, Timestamp};
-use baton_proto::{WireError, parse, parse_optional, v1 as pb};
+use baton_domain::{Seq, SessionKey, Timestamp, text::fold};
+use baton_proto::{WireError, optional, parse, parse_optional, v1 as pb};
 use baton_transitions::SessionQuery;
 use tonic::Status;
 
@@ -23,6 +23,7 @@ impl Control {
         let query = SessionQuery {
             agent: parse_optional("agent_id", &request.agent_id)?,
             parent: parse_optional("parent_session_key", &request.parent_session_key)?,
+            label: optional(request.label).map(|label| fold(&label)),
             before: (!request.page_token.is_empty()).then(|| read_token(&request.page_token)).transpose()?,
             archived: request.include_archived,
             limit: size + 1,
@@ -31,6 +32,10 @@ impl Control {
         self.0
             .look(move |transaction| {
                 let found = transaction.sessions(&query)?;
+                // The sessions of an agent that has left the config can still be listed.
+                if let Some(agent) = query.agent.as_ref().filter(|_| found.is_empty() && query.before.is_none()) {
+                    transaction.agent(agent)?;
+                }
                 let last = found.get(size - 1).filter(|_| found.len() > size);
                 Ok(pb::ListSessionsResponse {
                     next_page_token: last.map(|last| format!("{}/{}", last.updated.0, last.key)).unwrap_or_default(),

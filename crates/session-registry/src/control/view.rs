@@ -1,6 +1,6 @@
 //! Stored state, as the public API shows it.
 
-use baton_domain::{Announcement, Entry, EntryBody, Origin, SessionKind, control_words, policy::Policy};
+use baton_domain::{Announcement, Entry, EntryBody, Origin, RequestId, SessionKind, control_words, policy::Policy};
 use baton_proto::{v1 as pb, wire};
 use baton_transitions::{Phase, Run, RunKind, Session, State, model_chain};
 
@@ -53,7 +53,7 @@ pub(super) fn run_summary(run: &Run) -> pb::Run {
             Origin::Chat(address) => address.to_string(),
         },
         revision: run.revision,
-        request_id: wire::text(run.request_id.as_ref()),
+        request_id: wire::text(run.request_id.as_ref().map(RequestId::as_given)),
         reply_count: run.replies.len() as u32,
         finally: Vec::new(),
     }
@@ -104,11 +104,10 @@ pub(super) fn bridge(run: Run) -> pb::BridgeResponse {
     }
 }
 
-pub(super) fn announcement(number: u32, news: Announcement) -> pb::StreamAnnouncementsResponse {
+pub(super) fn announcement(cursor: String, news: Announcement) -> pb::StreamAnnouncementsResponse {
     let duration_seconds = news.duration.as_secs_f64();
     let pb::Announcement { run_id, child_session_key, label, status, result, error, model, usage, finally, .. } =
         news.into();
-    let cursor = number.to_string();
     pb::StreamAnnouncementsResponse {
         cursor,
         run_id,

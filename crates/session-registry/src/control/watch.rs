@@ -1,13 +1,13 @@
 //! Calls that wait or follow. Each subscribes before it reads, and reads again now and then in case a signal is lost.
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt, str::FromStr, sync::Arc, time::Duration};
 
-use baton_domain::{RunId, SessionKey};
+use baton_domain::{RunId, SessionKey, Timestamp};
 use baton_proto::{
     parse, parse_optional,
     v1::{self as pb, stream_events_response::Event},
 };
-use baton_transitions::{Run, Snapshot};
+use baton_transitions::{Run, Session, Snapshot};
 use futures::{StreamExt, stream::BoxStream};
 use tokio::time::{Instant, sleep};
 use tonic::Status;
@@ -23,6 +23,41 @@ const FIRST_CHECK: Duration = Duration::from_secs(1);
 const LAST_CHECK: Duration = Duration::from_secs(10);
 
 pub(super) type Responses<T> = BoxStream<'static, Result<T, Status>>;
+
+/// A place among a session's announcements. Their numbers start over when the session is deleted and opened again, so
+/// it also says which life of the session they count in.
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    number: u32,
+    /// When the session was opened. Absent at the start, and in the cursors that clients kept from format 1.
+    opened: Option<Timestamp>,
+}
+
+impl Cursor {
+    /// This place if it lies in the session's present life, and otherwise that life's start.
+    fn within(self, session: &Session) -> Self {
+        let is_inside = self.opened.is_none_or(|opened| opened == session.created) && self.number <= session.announced;
+        Self { number: if is_inside { self.number } else { 0 }, opened: Some(session.created) }
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let wrong = |_| "pass the cursor of an announcement, as it was given";
+        let (number, opened) = text.split_once('-').map_or((text, None), |(number, opened)| (number, Some(opened)));
+        let opened = opened.map(str::parse).transpose().map_err(wrong)?.map(Timestamp);
+        Ok(Self { number: number.parse().map_err(wrong)?, opened })
+    }
+}
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.number)?;
+        self.opened.map_or(Ok(()), |opened| write!(f, "-{}", opened.0))
+    }
+}
 
 impl Control {
     /// The run when `is_done` holds for it, or when `patience` is over.
@@ -71,20 +106,24 @@ impl Control {
         request: pb::StreamAnnouncementsRequest,
     ) -> Result<Responses<pb::StreamAnnouncementsResponse>, Status> {
         let key: SessionKey = parse("session_key", &request.session_key)?;
-        let mut after: u32 = parse_optional("after", &request.after)?.unwrap_or(0);
+        let mut cursor: Cursor = parse_optional("after", &request.after)?.unwrap_or_default();
         let this = self.clone();
         Ok(async_stream::try_stream! {
             let (agent, mut news) = (key.agent().clone(), this.0.hub.subscribe(Topic::Announcements(key.clone())));
             this.0.look(move |transaction| transaction.agent(&agent).map(drop)).await?;
             loop {
                 let key = key.clone();
-                let page = this.0.read(move |tables| tables.announcements(&key, after)).await?;
+                let (from, page) = this.0.read(move |tables| {
+                    let from = tables.session(&key)?.map_or(cursor, |session| cursor.within(&session));
+                    Ok((from, tables.announcements(&key, from.number)?))
+                }).await?;
+                cursor = from;
                 if page.is_empty() {
                     this.next_signal(&mut news, 2 * FIRST_CHECK).await?;
                 }
                 for (number, announcement) in page {
-                    after = number;
-                    yield view::announcement(number, announcement);
+                    cursor.number = number;
+                    yield view::announcement(cursor.to_string(), announcement);
                 }
             }
         }

@@ -41,6 +41,8 @@ fn turn(assignment: Assignment) -> pb::Turn {
         tools: assignment.tools.0.into_iter().map(Into::into).collect(),
         sandbox: assignment.sandbox.map(Into::into),
         seen: assignment.seen.iter().map(Into::into).collect(),
+        folder: wire::text(assignment.folder.as_ref().map(|folder| folder.path.display())),
+        create_folder: assignment.folder.is_some_and(|folder| folder.create),
         traceparent: assignment.trace.unwrap_or_default(),
         context_start: assignment.context_start.0,
         directive: Some(directive(assignment.directive)),

@@ -23,6 +23,11 @@ enum Failure {
     Wire(#[from] baton_proto::WireError),
     #[error("the runner's config has no agent {0}; give every service the same config")]
     UnknownAgent(baton_domain::AgentId),
+    #[error(
+        "this request works in {0}, and its runner has no such folder; restore the folder, or ask again with --cwd \
+         and one that it has. A gateway on another machine uses its own folders if --gateway names it"
+    )]
+    NoFolder(String),
     #[error("the skill {name} cannot be used here: {obstacle}")]
     Skill { name: String, obstacle: String },
     #[error("the transcript cannot be read: {0}")]

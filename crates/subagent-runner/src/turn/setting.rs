@@ -1,6 +1,6 @@
 //! What stays the same throughout a turn.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use baton_config::{Config, LiveConfig};
 use baton_domain::{ModelRef, RunId, Seen, SessionKey, Thinking, policy::ToolRights};
@@ -41,18 +41,27 @@ impl Setting {
         let agent = session.agent();
         let knows_both = |config: &Config| config.agent(agent).is_some() && config.model(first_model).is_ok();
         let config = caught_up(&runner.config, knows_both).await;
+        let folder = Some(Path::new(&offer.folder)).filter(|_| !offer.folder.is_empty());
+        if folder.is_some_and(|folder| !offer.create_folder && !folder.is_dir()) {
+            return Err(Failure::NoFolder(offer.folder));
+        }
+        let place = folder.and_then(|folder| runner.places.get(&config, agent, folder));
+        let (config, library, prompts) = match &place {
+            Some(place) => (place.config.clone(), &place.library, &place.prompts),
+            None => (config, &runner.library, &runner.prompts),
+        };
         let limits = runner.models.limits(&config, first_model);
         let recipe = Recipe {
             agent: agent.clone(),
             subagent: offer.subagent,
             sandbox: offer.sandbox.map(Into::into),
             rights: ToolRights(offer.tools.into_iter().map(Into::into).collect()),
-            workspace: runner.library.view(&config, agent),
+            workspace: library.view(&config, agent),
             workspace_tools: runner.toolbox.definitions(&config).await,
             config,
         };
         Ok(Self {
-            prompt: runner.prompts.get(recipe).ok_or_else(|| Failure::UnknownAgent(agent.clone()))?,
+            prompt: prompts.get(recipe).ok_or_else(|| Failure::UnknownAgent(agent.clone()))?,
             root_run: parse("root_run_id", &offer.root_run_id)?,
             thinking: parse_optional("thinking", &offer.thinking)?,
             seen: Mutex::new(offer.seen.into_iter().map(Into::into).collect()),

@@ -16,7 +16,7 @@ use baton_domain::{
 pub use pairing::Pairing;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Record, Refusal, Request, Result, Transaction};
+use crate::{Choices, Error, Record, Refusal, Request, Result, Transaction};
 
 /// The longest message of any platform.
 const QUOTE_CHARACTERS: usize = 4096;
@@ -66,7 +66,7 @@ impl Transaction<'_> {
     /// Accepts a message, answers it with a notice, or ignores it. A repeat changes nothing.
     pub fn hear(&mut self, message: &ChatMessage) -> Result<()> {
         let request_id = request_id(message)?;
-        if message.admission == Admission::Ignored || self.repeated(Some(&request_id))?.is_some() {
+        if message.admission == Admission::Ignored || self.was_heard(&request_id)? {
             return Ok(());
         }
         if message.admission == Admission::IfPaired && !self.is_paired(message)? {
@@ -91,9 +91,10 @@ impl Transaction<'_> {
             text: text_for_model(message),
             sender: message.in_group.then(|| plain_name(&message.sender_name)),
             origin: Origin::Chat(message.address.clone()),
-            request_id: Some(request_id),
+            request_id: Some(request_id.of_chat()),
             may_approve: self.may_approve(message)?,
             history: Vec::new(),
+            choices: Choices::default(),
         };
         match self.accept(request) {
             Err(Error::Refused(refusal)) => self.notify(&message.address, format!("That did not work: {refusal}.")),

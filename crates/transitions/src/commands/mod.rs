@@ -68,12 +68,22 @@ impl Transaction<'_> {
         })
     }
 
+    /// Sets the model of a session, which is opened if it is new.
+    pub(crate) fn set_model(&mut self, key: &SessionKey, name: &str) -> Result<()> {
+        let models = match name.trim() {
+            "default" | "reset" => Vec::new(),
+            name => vec![self.policy.models.resolve(name)?],
+        };
+        let session = self.session_or_new(key)?;
+        self.open_session(session)?;
+        self.session_mut(key)?.models = models;
+        Ok(())
+    }
+
     fn choose_model(&mut self, key: &SessionKey, name: &str) -> Result<String> {
         let policy = self.policy;
-        match name {
-            "" | "list" | "status" => {}
-            "default" | "reset" => self.session_mut(key)?.models.clear(),
-            name => self.session_mut(key)?.models = vec![policy.models.resolve(name)?],
+        if !matches!(name, "" | "list" | "status") {
+            self.set_model(key, name)?;
         }
         let chain: Vec<_> = model_chain(policy, self.session(key)?).iter().map(|model| format!("`{model}`")).collect();
         let mut answer = format!("Model: {}", chain.join(", then "));

@@ -36,9 +36,8 @@ impl Transaction<'_> {
 
     pub(super) fn describe_subagents(&mut self, key: &SessionKey) -> Result<String> {
         let parent = self.session(key)?.clone();
-        let runs =
-            self.subagents_of(&parent)?.into_iter().filter_map(|child| child.live.first().copied().or(child.latest));
-        let lines = runs.map(|id| self.describe_run(id)).collect::<Result<Vec<_>>>()?;
+        let runs = self.delegated_runs(&parent)?;
+        let lines = runs.into_iter().map(|id| self.describe_run(id)).collect::<Result<Vec<_>>>()?;
         Ok(if lines.is_empty() { "There are no subagents.".to_owned() } else { lines.join("\n") })
     }
 

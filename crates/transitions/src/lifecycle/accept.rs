@@ -1,12 +1,12 @@
 //! How runs come to be: from a request outside, or from another run.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use baton_domain::{
-    EntryBody, Epoch, Origin, RequestId, RunId, SessionKey, SlashCommand, Step, Usage, limits, text::excerpt,
+    EntryBody, Epoch, Folders, Origin, RequestId, RunId, SessionKey, SlashCommand, Step, Usage, limits, text::excerpt,
 };
 
-use super::model_chain;
+use super::{Earlier, Fingerprint, model_chain};
 use crate::{
     Allowance, Caller, Child, Clock, Delivery, Result, Run, RunKind, Session, Started, State, Transaction,
     error::refuse,
@@ -28,7 +28,20 @@ pub struct Request {
     /// The writer may answer approvals.
     pub may_approve: bool,
     /// What a new session's transcript begins with.
-    pub history: Vec<EntryBody>,
+    pub history: Vec<Earlier>,
+    /// What only an API caller can choose.
+    pub choices: Choices,
+}
+
+/// How an API caller wants its message handled.
+#[derive(Debug, Clone, Default)]
+pub struct Choices {
+    /// Where the agents work.
+    pub folders: Folders,
+    /// The session's model from now on, as `/model` takes it.
+    pub model: Option<String>,
+    /// The session stands for a user of a client, and the history decides which of their conversations is meant.
+    pub by_messages: bool,
 }
 
 /// Refuses a message that is empty or too long.
@@ -44,31 +57,35 @@ pub(crate) fn check_message(text: &str) -> Result<()> {
 
 impl Transaction<'_> {
     /// Accepts a message and returns its run, or the run that its request id already has.
-    pub fn accept(&mut self, request: Request) -> Result<RunId> {
-        if let Some(first) = self.repeated(request.request_id.as_ref())? {
+    pub fn accept(&mut self, mut request: Request) -> Result<RunId> {
+        let fingerprint = Fingerprint::of_message(&request);
+        if let Some(first) = self.repeated(request.request_id.as_ref(), &fingerprint)? {
             return Ok(first);
         }
         check_message(&request.text)?;
+        let asked = self.choose_conversation(&mut request)?;
+        if let Some(name) = &request.choices.model {
+            self.set_model(&request.session, name)?;
+        }
         let run = match SlashCommand::parse(&request.text) {
             Some(command) => self.obey(command, request)?,
             None => self.accept_message(request)?,
         };
+        self.run_mut(run)?.request_digest = Some(fingerprint.digest);
+        if let Some(digest) = asked {
+            self.note_asked(run, digest)?;
+        }
         self.settle()?;
         Ok(run)
-    }
-
-    pub(crate) fn repeated(&mut self, request: Option<&RequestId>) -> Result<Option<RunId>> {
-        request.map_or(Ok(None), |request| self.snapshot.run_of_request(request))
     }
 
     pub(crate) fn accept_message(&mut self, request: Request) -> Result<RunId> {
         let session = self.session_or_new(&request.session)?;
         self.check_addressable(&session)?;
-        let is_new = session.length.0 == 0 && session.live.is_empty();
+        let is_new = session.is_blank();
         let id = self.open_request(RunKind::Request, session, &request.text, request.origin, request.request_id)?;
-        for body in request.history.into_iter().filter(|_| is_new) {
-            self.append(&request.session, id, body)?;
-        }
+        self.run_mut(id)?.folders = request.choices.folders;
+        self.take_history(id, request.history, is_new)?;
         self.enqueue(id, EntryBody::User { text: request.text, sender: request.sender })?;
         Ok(id)
     }
@@ -133,6 +150,7 @@ impl Transaction<'_> {
         above.children.push(Child { run: run.id, batch: above.turns, delivery, news: None });
         let caller = Caller { run: parent, session: above.session.clone() };
         (run.root, run.nesting) = (above.root, above.nesting + 1);
+        run.folders = above.folders.clone();
         run.trace = run.trace.or_else(|| above.trace.clone());
         self.session_mut(&caller.session)?.started.push(Started { run: run.id, spawned: kind == RunKind::Spawn });
         run.caller = Some(caller);
@@ -161,6 +179,8 @@ impl Transaction<'_> {
             nesting: 0,
             origin,
             request_id: None,
+            request_digest: None,
+            folders: Folders::default(),
             request: excerpt(text, 200),
             trace: self.trace.clone(),
             created: self.now,
@@ -177,6 +197,8 @@ impl Transaction<'_> {
             children: Vec::new(),
             steers: Vec::new(),
             steer_requests: Vec::new(),
+            steer_digests: BTreeMap::new(),
+            follows: None,
             finally: Vec::new(),
             ticket: None,
             threaded: false,
@@ -185,6 +207,7 @@ impl Transaction<'_> {
             skipped: false,
             error: None,
             answer: None,
+            answered: false,
             finally_reports: Vec::new(),
             model: model_chain(self.policy, of).into_iter().next().filter(|_| takes_turns),
             usage: Usage::default(),

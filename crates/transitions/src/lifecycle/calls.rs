@@ -19,17 +19,21 @@ pub(crate) enum Admitted {
 }
 
 impl Transaction<'_> {
-    /// Admits every pending call that nothing listed before it holds back.
-    pub(super) fn admit_calls(&mut self, id: RunId) -> Result<()> {
+    /// Admits every pending call that nothing listed before it holds back. Returns the last refusal, if there was any.
+    pub(crate) fn admit_calls(&mut self, id: RunId) -> Result<Option<Refusal>> {
+        let mut refused = None;
         while let Some(call) = next_pending(self.run(id)?.calls()).cloned() {
             match self.admit(id, &call) {
                 Ok(Admitted::Open(state)) => self.set_call_state(id, &call.id, state)?,
                 Ok(Admitted::Done(output)) => self.close_call(id, &call.id, output, None)?,
-                Err(Error::Refused(refusal)) => self.close_call(id, &call.id, refusal.into(), None)?,
+                Err(Error::Refused(refusal)) => {
+                    refused = Some(refusal.clone());
+                    self.close_call(id, &call.id, refusal.into(), None)?;
+                }
                 Err(fault) => return Err(fault),
             }
         }
-        Ok(())
+        Ok(refused)
     }
 
     fn admit(&mut self, id: RunId, call: &ToolCall) -> Result<Admitted> {

@@ -48,6 +48,7 @@ impl Transaction<'_> {
         let now = self.now;
         match self.find_session(key)? {
             Some(session) if session.lifetime == Lifetime::Deleted && session.is_idle() => {
+                self.set_client_copy(key, None)?;
                 self.changes.deleted.insert(key.clone());
             }
             Some(session) if session.due().is_some_and(|due| due <= now) => {
@@ -77,13 +78,10 @@ impl Transaction<'_> {
 
     /// Gives a live run a correction from an API caller.
     pub fn steer(&mut self, id: RunId, text: String, request: Option<RequestId>) -> Result<()> {
-        if let Some(request) = request {
-            let seen = &mut self.run_mut(id)?.steer_requests;
-            if seen.contains(&request) {
-                return Ok(());
-            }
-            seen.drain(..seen.len().saturating_sub(limits::INBOX_LENGTH));
-            seen.push(request);
+        if let Some(request) = request
+            && self.is_repeated_steer(id, request, &text)?
+        {
+            return Ok(());
         }
         self.add_steer(id, None, text)?;
         self.settle()
@@ -91,6 +89,7 @@ impl Transaction<'_> {
 
     pub(crate) fn add_steer(&mut self, id: RunId, from: Option<SessionKey>, text: String) -> Result<()> {
         check_message(&text)?;
+        let id = self.run(id)?.follows.unwrap_or(id);
         let run = self.run(id)?;
         if run.is_closed() || run.bridge.is_some() {
             refuse!(Conflict, "run {id} takes no more turns; send its session a new message instead");

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use baton_domain::{
-    CallId, Entry, ModelRef, RunId, RunnerId, Seen, Seq, SessionKey, Step, Thinking, ToolCall, ToolOutput,
+    CallId, Entry, Folder, ModelRef, RunId, RunnerId, Seen, Seq, SessionKey, Step, Thinking, ToolCall, ToolOutput,
     policy::{Sandbox, ToolRights},
 };
 
@@ -37,6 +37,8 @@ pub struct Assignment {
     pub sandbox: Option<Sandbox>,
     /// What the session remembers of the files that it has read.
     pub seen: Seen,
+    /// Where its agent works, if the request says so.
+    pub folder: Option<Folder>,
     /// The trace context.
     pub trace: Option<String>,
     /// The first entry that the model sees.
@@ -109,6 +111,7 @@ impl Transaction<'_> {
             tools: self.rights_of(&session),
             sandbox: self.sandbox_of(&session),
             seen: session.seen.clone(),
+            folder: self.run(id)?.folders.of(key.agent()).cloned(),
             trace,
             context_start: session.context_start,
             waited: now.since(since),

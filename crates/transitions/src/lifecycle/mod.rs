@@ -7,26 +7,32 @@
 //! The other modules can hold it up or cut it short on the way.
 
 mod accept;
+mod api_calls;
 mod approvals;
 mod budget;
 mod calls;
 mod cancel;
 mod commit;
+mod conversations;
 mod ending;
+mod history;
 mod inbox;
 mod lanes;
 mod leases;
 mod oversize;
+mod repeats;
 mod report;
 mod rights;
 mod sessions;
 mod timers;
 mod turn;
 
-pub use accept::Request;
 pub(crate) use accept::check_message;
+pub use accept::{Choices, Request};
 pub(crate) use calls::Admitted;
 pub(crate) use cancel::Cause;
 pub use commit::{Commit, Outcome};
+pub use history::{Earlier, Speaker};
 pub use leases::{Action, Assignment, Directive};
+pub(crate) use repeats::Fingerprint;
 pub use rights::model_chain;

@@ -39,6 +39,9 @@ impl Transaction<'_> {
     }
 
     fn advance_between_turns(&mut self, id: RunId) -> Result<()> {
+        if self.follow_work(id)? {
+            return Ok(());
+        }
         let run = self.run(id)?;
         if !run.steers.is_empty() || !complete_batches(run).is_empty() {
             self.queue_for_turn(id, Waiting::Wake(id))?;

@@ -1,10 +1,10 @@
 //! One request to a session, from acceptance to its result.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use baton_domain::{
-    Announcement, CallId, Ending, Epoch, FinallyReport, ModelRef, Origin, RequestId, RunId, RunnerId, SessionKey, Step,
-    Timestamp, ToolOutput, Usage, policy::Budget,
+    Announcement, CallId, Digest, Ending, Epoch, FinallyReport, Folders, ModelRef, Origin, RequestId, RunId, RunnerId,
+    SessionKey, Step, Timestamp, ToolOutput, Usage, policy::Budget,
 };
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +33,12 @@ pub struct Run {
     pub origin: Origin,
     /// The outside caller's name for the request.
     pub request_id: Option<RequestId>,
+    /// Of all that an API caller asked under that name. Absent in runs of format 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request_digest: Option<Digest>,
+    /// Where the root request has its agents work.
+    #[serde(default, skip_serializing_if = "Folders::is_empty")]
+    pub folders: Folders,
     /// The start of the message or task.
     pub request: String,
     /// The W3C trace context that its spans belong under.
@@ -66,6 +72,13 @@ pub struct Run {
     pub steers: Vec<LetterId>,
     /// The request ids of its latest corrections.
     pub steer_requests: Vec<RequestId>,
+    /// What was said under each of those ids.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub steer_digests: BTreeMap<RequestId, Digest>,
+    /// The work that it left running as a call through the API. It ends when and as that work does. Meanwhile it is
+    /// not among its session's live runs, since it will never take a turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follows: Option<RunId>,
     /// The `finally` commands that have not begun.
     pub finally: Vec<String>,
     /// Its place under `maxConcurrent`, or in the queue for one.
@@ -83,6 +96,9 @@ pub struct Run {
     pub error: Option<String>,
     /// The tool's result, if it is a call through the API.
     pub answer: Option<ToolOutput>,
+    /// The OpenAI-compatible endpoint has handed its outcome to a caller who was still there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub answered: bool,
     /// How its `finally` steps went.
     pub finally_reports: Vec<FinallyReport>,
     /// The model that last answered or, before any has, the one that is asked first.
@@ -340,6 +356,7 @@ impl Run {
             (Phase::Backoff, _) => {
                 format!("waiting to retry ({})", turn.and_then(|turn| turn.setback.as_deref()).unwrap_or("a failure"))
             }
+            (Phase::Agents, _) if self.follows.is_some() => "waiting for the work that it started".to_owned(),
             (Phase::Agents, _) => match self.children.iter().filter(|c| c.is_awaited() && c.news.is_none()).count() {
                 1 => "waiting for 1 agent".to_owned(),
                 count => format!("waiting for {count} agents"),

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, time::Duration};
 
 use baton_domain::{
-    ModelRef, RunId, Seen, Seq, SessionKey, SessionKind, Thinking, Timestamp, Usage,
+    Digest, ModelRef, RunId, Seen, Seq, SessionKey, SessionKind, Thinking, Timestamp, Usage,
     policy::{Sandbox, ToolRights},
 };
 use serde::{Deserialize, Serialize};
@@ -61,6 +61,21 @@ pub struct Session {
     /// What other sessions consumed in the work that it gave them.
     #[serde(default)]
     pub delegated_usage: Usage,
+    /// The instructions that a client application last gave it, and the transcript's length at that time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<(Digest, Seq)>,
+    /// What a client that keeps its own history has of this conversation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client_copy: Option<ClientCopy>,
+}
+
+/// A conversation as a client has it: its own messages, and the answers that reached it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClientCopy {
+    /// Of the client's name for its user, and of all those messages.
+    pub digest: Digest,
+    /// The run whose answer is still to be added.
+    pub awaits: Option<RunId>,
 }
 
 /// How long a session can be addressed.
@@ -128,6 +143,8 @@ impl Session {
             announced: 0,
             usage: Usage::default(),
             delegated_usage: Usage::default(),
+            instructions: None,
+            client_copy: None,
         }
     }
 
@@ -136,6 +153,11 @@ impl Session {
         let mut total = self.usage;
         total += self.delegated_usage;
         total
+    }
+
+    /// Whether nothing has been said in it, and nothing waits to be.
+    pub(crate) fn is_blank(&self) -> bool {
+        self.length.0 == 0 && self.live.is_empty()
     }
 
     /// Whether it can no longer be addressed.

@@ -18,7 +18,11 @@ use baton_domain::{
 };
 use serde_json::{Value, json};
 
-use crate::{Error, Job, Purpose, Result, RunKind, Session, State, Transaction, error::refuse, lifecycle::Admitted};
+use crate::{
+    Error, Job, Purpose, Refusal, Result, RunKind, Session, State, Transaction,
+    error::refuse,
+    lifecycle::{Admitted, Fingerprint},
+};
 
 /// A session tool, called through the API.
 #[derive(Debug, Clone)]
@@ -38,6 +42,8 @@ pub struct Invocation {
 pub enum Invoked {
     /// Here, because the tool only reads.
     Answered(ToolOutput),
+    /// Nowhere, because the tool refused.
+    Refused(Refusal),
     /// In this run's `answer`, now or later.
     Run(RunId),
 }
@@ -55,8 +61,12 @@ struct Call<'a> {
 impl Transaction<'_> {
     /// Calls a session tool without a turn, on an allowance of its own.
     pub fn invoke(&mut self, invocation: Invocation) -> Result<Invoked> {
+        let parsed = Arguments::parse(&invocation.arguments)?;
+        let summary = ["task", "message", "target"].iter().find_map(|name| parsed.text(name)).unwrap_or_default();
+        let request = format!("{}: {}", invocation.tool, excerpt(&summary, 200));
+        let fingerprint = Fingerprint::of_call(&invocation, &request);
         let Invocation { session, tool: name, arguments, request_id } = invocation;
-        if let Some(first) = self.repeated(request_id.as_ref())? {
+        if let Some(first) = self.repeated(request_id.as_ref(), &fingerprint)? {
             return Ok(Invoked::Run(first));
         }
         let Some(tool) = SessionTool::named(&name) else {
@@ -65,22 +75,22 @@ impl Transaction<'_> {
         };
         let caller = self.session_or_new(&session)?;
         self.check_addressable(&caller)?;
-        let parsed = Arguments::parse(&arguments)?;
         match self.check_tool(&caller, None, &name).and_then(|()| self.look_up(&caller, tool, &parsed)) {
             Ok(None) => {}
             Ok(Some(result)) => return Ok(Invoked::Answered(ToolOutput::ok(result.to_string()))),
-            Err(Error::Refused(refusal)) => return Ok(Invoked::Answered(refusal.into())),
+            Err(Error::Refused(refusal)) => return Ok(Invoked::Refused(refusal)),
             Err(fault) => return Err(fault),
         }
-        let summary = ["task", "message", "target"].iter().find_map(|name| parsed.text(name)).unwrap_or_default();
-        let request = format!("{name}: {}", excerpt(&summary, 200));
         let id = self.open_request(RunKind::ToolCall, caller, &request, Origin::Api, request_id)?;
         let call = ToolCall { id: CallId::new("api"), name, arguments };
         let run = self.run_mut(id)?;
         (run.job, run.state) = (Some(Job::new(Purpose::ApiCall, [call])), State::Blocked);
+        run.request_digest = Some(fingerprint.digest);
+        // First, so that the call has its answer before anything that it starts moves.
         self.stir_run(id);
+        let refused = self.admit_calls(id)?;
         self.settle()?;
-        Ok(Invoked::Run(id))
+        Ok(refused.map_or(Invoked::Run(id), Invoked::Refused))
     }
 
     /// The result of a tool that only reads, or `None` for one that acts.

@@ -33,7 +33,7 @@ pub fn hold_at_any_time(memory: &Memory) {
     for run in memory.runs.values() {
         let session = &memory.sessions[&run.session];
         assert_eq!(run.turn().is_some(), session.turn == Some(run.id), "a session takes one turn at a time");
-        assert_eq!(run.ending().is_none(), session.live.contains(&run.id));
+        assert_eq!(run.ending().is_none() && run.follows.is_none(), session.live.contains(&run.id));
         assert!(run.allowance.is_none_or(|allowance| run.total_usage.model_calls <= allowance.budget.model_calls));
     }
     for session in memory.sessions.values() {

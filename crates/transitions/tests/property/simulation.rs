@@ -97,9 +97,10 @@ impl Simulation {
             text: pick(&mut self.rng, &texts).to_owned(),
             sender: None,
             origin: pick(&mut self.rng, &[Origin::Api, Origin::Chat(chat)]),
-            request_id: Some(format!("request {}", self.rng.u8(..60)).parse().unwrap()),
+            request_id: Some(format!("request {}", self.rng.u16(..600)).parse().unwrap()),
             may_approve: true,
             history: Vec::new(),
+            choices: Default::default(),
         };
         let first = self.try_transact(|transaction| transaction.accept(request.clone()));
         assert_eq!(first, self.try_transact(|transaction| transaction.accept(request)), "a repeat made a new run");

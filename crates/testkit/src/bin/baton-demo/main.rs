@@ -96,9 +96,11 @@ async fn staying(stage: &Stage) -> Result<String> {
     let (link, baton, address) = (stage.output(&["dashboard"]).await?, stage::path_of_baton(), stage.address);
     Ok(format!(
         "The gateway stays up until Ctrl-C. Open the dashboard:\n  {link}\n\
-         In another terminal:\n  export BATON_GATEWAY={address} BATON_GATEWAY_TOKEN={token}\n  {baton} chat\n  {baton} runs\n  \
-         grpcurl -plaintext -H \"authorization: Bearer $BATON_GATEWAY_TOKEN\" -d '{{\"message\": \"What changed?\"}}' \
+         In another terminal:\n  export BATON_GATEWAY={address} BATON_GATEWAY_TOKEN={token}\n  {baton} chat --cwd {repository}\n  {baton} runs\n  \
+         grpcurl -plaintext -expand-headers -H 'authorization: Bearer ${{BATON_GATEWAY_TOKEN}}' \
+         -d '{{\"message\": \"What changed?\"}}' \
          {address} baton.v1.GatewayService/Send",
         token = stage.token,
+        repository = stage.path("repository").display(),
     ))
 }

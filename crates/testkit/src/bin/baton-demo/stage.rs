@@ -62,7 +62,8 @@ impl Stage {
         Ok(stage)
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    /// A path within the scratch folder.
+    pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
