@@ -9,8 +9,12 @@ use std::{
 use baton_domain::{AgentId, ModelRef, policy::Policy};
 
 use crate::{
-    Agent, Diagnostic, Environment, Error, Gateway, Loader, McpServer, ModelSpec, Provider, Secrets, SkillSettings,
-    UnknownProvider, WebFetch, agents, channels::Channels, file::File, gateway, mcp, models, resolver::Resolver,
+    Agent, Diagnostic, Environment, Error, Gateway, Loader, McpServer, ModelSpec, OpenClaw, Provider, Secrets,
+    SkillSettings, UnknownProvider, WebFetch, agents,
+    channels::{self, Channels},
+    file::File,
+    gateway, mcp, models,
+    resolver::Resolver,
     skills,
 };
 
@@ -39,7 +43,9 @@ pub struct Config {
     pub path: Option<PathBuf>,
     /// The files that it pulled in with `$include`.
     pub included: Vec<PathBuf>,
-    /// The process's variables, and those of the file's `env` block.
+    /// Where OpenClaw's state lies.
+    pub openclaw: OpenClaw,
+    /// The process's variables, and those of OpenClaw's `.env` and of the file's `env` block.
     pub environment: Environment,
     /// What must stay out of commands' environments and of logs.
     pub secrets: Secrets,
@@ -104,7 +110,15 @@ impl Config {
         };
         let (mut policy, agents) = team.resolve(&file.agents, resolver);
         file.session.apply_to(&mut policy, resolver);
-        let channels = Channels::resolve(&file.channels, &file.bindings, file.session.dm_scope, &policy, resolver);
+        let chats = channels::Sections {
+            channels: &file.channels,
+            bindings: &file.bindings,
+            commands: &file.commands,
+            access_groups: &file.access_groups,
+            plugins: &file.plugins,
+            session: &file.session,
+        };
+        let channels = Channels::resolve(&chats, &policy, resolver);
         Self {
             channels: file.session.restrict(channels, resolver),
             gateway: gateway::resolve(file.gateway, resolver),
@@ -117,6 +131,7 @@ impl Config {
             state_dir: resolver.state_dir.clone(),
             path: resolver.path.clone(),
             included: resolver.included.clone(),
+            openclaw: resolver.openclaw.clone(),
             environment: resolver.environment.clone(),
             secrets: resolver.secrets.clone(),
             warnings: Vec::new(),

@@ -27,6 +27,10 @@ pub struct Gateway {
     pub token_file: PathBuf,
     /// `gateway.tools.deny`: the session tools that `/tools/invoke` and `/mcp` refuse.
     pub tools: ToolFilter,
+    /// `gateway.controlUi.enabled`: whether the dashboard is served.
+    pub serves_dashboard: bool,
+    /// `gateway.http.endpoints.chatCompletions.enabled`: whether the OpenAI-compatible routes are served.
+    pub serves_chat_completions: bool,
 }
 
 /// The gateway's token cannot be had.
@@ -105,6 +109,40 @@ pub(crate) struct GatewaySection {
     mode: Option<String>,
     auth: AuthSection,
     tools: GatewayToolsSection,
+    /// The dashboard.
+    control_ui: SurfaceSection,
+    http: HttpSection,
+    tls: TlsSection,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct SurfaceSection {
+    /// Default: true.
+    #[schemars(extend("x-closed" = false))]
+    enabled: Option<bool>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct HttpSection {
+    endpoints: EndpointsSection,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct EndpointsSection {
+    /// The OpenAI-compatible routes.
+    chat_completions: SurfaceSection,
+}
+
+/// Baton does not serve TLS.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct TlsSection {
+    /// True keeps the gateway on loopback, so that nothing crosses a network unencrypted.
+    #[schemars(extend("x-closed" = true))]
+    enabled: bool,
 }
 
 /// What callers show as `Authorization: Bearer`.
@@ -137,11 +175,17 @@ pub(crate) fn resolve(section: GatewaySection, resolver: &mut Resolver) -> Gatew
         configured_token: section.auth.token(resolver),
         token_file: resolver.state_dir.join("gateway.token"),
         tools: ToolFilter { allow: None, deny: patterns(&section.tools.deny) },
+        serves_dashboard: section.control_ui.enabled != Some(false),
+        serves_chat_completions: section.http.endpoints.chat_completions.enabled != Some(false),
     }
 }
 
 impl GatewaySection {
     fn host(&self, resolver: &mut Resolver) -> IpAddr {
+        if self.tls.enabled {
+            resolver.warn("gateway.tls", "is not supported, so the gateway stays on loopback; put a proxy before it");
+            return Ipv4Addr::LOCALHOST.into();
+        }
         let address = match self.bind.as_deref() {
             None | Some("loopback" | "localhost" | "auto") => return Ipv4Addr::LOCALHOST.into(),
             Some("lan") => return Ipv4Addr::UNSPECIFIED.into(),

@@ -54,7 +54,11 @@ impl Stamps {
     fn of(loader: &Loader, included: &[PathBuf]) -> Self {
         let stamp =
             |path| fs::metadata(path).ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
-        Self(iter::once(&loader.path()).chain(included).map(stamp).collect())
+        // SQLite sets the owner of a log that it opens as root, which moves its ctime although nothing was written.
+        let content_stamp =
+            |path| fs::metadata(path).ok().map(|file| (file.ino(), file.len(), file.mtime(), file.mtime_nsec()));
+        let of_openclaw = loader.openclaw_files().into_iter().map(content_stamp);
+        Self(iter::once(&loader.path()).chain(included).map(stamp).chain(of_openclaw).collect())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Config, Diagnostic, Environment, Error, file, models, resolver::Resolver};
+use crate::{Config, Diagnostic, Environment, Error, OpenClaw, file, models, openclaw, resolver::Resolver};
 
 /// The file's names in the state folder, in order of preference.
 const FILE_NAMES: [&str; 2] = ["baton.json", "openclaw.json"];
@@ -60,6 +60,11 @@ impl Loader {
         self.build(text, Some(self.environment.state_dir().join(FILE_NAMES[0])))
     }
 
+    /// The files of OpenClaw's that are read with the config, whether or not they exist.
+    pub(crate) fn openclaw_files(&self) -> Vec<PathBuf> {
+        OpenClaw::near(self.find().as_deref(), &self.environment).files()
+    }
+
     pub(crate) fn find(&self) -> Option<PathBuf> {
         let in_state_dir = FILE_NAMES.iter().map(|name| self.environment.state_dir().join(name));
         // A dangling link counts as a file: falling back to the defaults would drop its restrictions.
@@ -68,6 +73,7 @@ impl Loader {
 
     fn build(&self, text: &str, path: Option<PathBuf>) -> Result<Config, Error> {
         let mut resolver = Resolver::new(path, self.environment.clone());
+        openclaw::adopt_variables(&mut resolver);
         let config = file::read(text, &mut resolver).map(|file| Config::resolve(file, &mut resolver));
         resolver.finish(config)
     }

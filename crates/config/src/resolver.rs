@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{Config, Diagnostic, Environment, Error, MissingSecret, Secret, Secrets};
+use crate::{Config, Diagnostic, Environment, Error, MissingSecret, OpenClaw, Secret, Secrets};
 
 /// Variables that are secret even if this config does not use them.
 const SERVICE_SECRETS: [&str; 7] = [
@@ -24,6 +24,7 @@ pub(crate) struct Resolver {
     pub state_dir: PathBuf,
     pub path: Option<PathBuf>,
     pub included: Vec<PathBuf>,
+    pub openclaw: OpenClaw,
     pub secrets: Secrets,
     /// The file and line of each key, by its full path.
     pub places: HashMap<String, (PathBuf, usize)>,
@@ -39,6 +40,7 @@ impl Resolver {
         }
         Self {
             state_dir: environment.state_dir(),
+            openclaw: OpenClaw::near(path.as_deref(), &environment),
             environment,
             path,
             included: Vec::new(),
@@ -52,6 +54,11 @@ impl Resolver {
     /// Reports something that was ignored or closed. `key` is a full path, such as `agents.list[0].model`.
     pub fn warn(&mut self, key: &str, message: impl Into<String>) {
         let warning = self.diagnostic(key, message.into());
+        self.warnings.push(warning);
+    }
+
+    /// Reports something about a file other than the config.
+    pub fn warn_of(&mut self, warning: Diagnostic) {
         self.warnings.push(warning);
     }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     agents::limit,
-    channels::{Channels, DmScope},
+    channels::{Channels, DmScope, ThreadsSection},
     resolver::Resolver,
 };
 
@@ -18,6 +18,8 @@ pub(crate) struct SessionSection {
     agent_to_agent: DialogueSection,
     /// Default: "per-channel-peer".
     pub dm_scope: DmScope,
+    /// For the bots that do not say otherwise.
+    pub thread_bindings: ThreadsSection,
     /// How long ended runs and idle sessions are kept; 0 for ever. Default: 90.
     #[schemars(range(min = 0))]
     retention_days: Option<f64>,

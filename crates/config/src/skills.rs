@@ -10,8 +10,9 @@ use crate::{Secret, resolver::Resolver};
 /// The skill settings that all agents share.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct SkillSettings {
-    /// `skills.load.extraDirs`.
-    pub extra_dirs: Vec<PathBuf>,
+    /// The folders of skills outside a workspace, in order of precedence: the user's own, the state folder's,
+    /// OpenClaw's, and `skills.load.extraDirs`.
+    pub folders: Vec<PathBuf>,
     /// `skills.allowBundled`: the built-in skills to keep. Absent: all.
     pub allow_built_in: Option<Vec<String>>,
     /// `skills.entries`, by skill name.
@@ -47,7 +48,7 @@ pub(crate) struct SkillsSection {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct LoadSection {
-    /// More folders of skills, after the workspace's and the state folder's.
+    /// More folders of skills, after all the usual ones.
     extra_dirs: Vec<String>,
 }
 
@@ -56,5 +57,12 @@ pub(crate) fn resolve(section: SkillsSection, resolver: &mut Resolver) -> SkillS
     for folder in extra_dirs.iter().filter(|folder| !folder.is_dir()) {
         resolver.warn("skills.load.extraDirs", format!("{} is not a folder", folder.display()));
     }
-    SkillSettings { extra_dirs, allow_built_in: section.allow_bundled, entries: section.entries }
+    let personal = resolver.environment.get("HOME").map(|_| resolver.path_of("~/.agents/skills"));
+    let of_openclaw = resolver.openclaw.folder.as_ref().map(|folder| folder.join("skills"));
+    let usual = [personal, Some(resolver.state_dir.join("skills")), of_openclaw].into_iter().flatten();
+    SkillSettings {
+        folders: usual.chain(extra_dirs).collect(),
+        allow_built_in: section.allow_bundled,
+        entries: section.entries,
+    }
 }

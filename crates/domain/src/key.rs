@@ -62,6 +62,11 @@ impl SessionKey {
         Self::join(agent, format_args!("for:{}", Uuid::new_v5(&Uuid::NAMESPACE_URL, caller.as_str().as_bytes())))
     }
 
+    /// Like [`Self::kept_for`], for the guests in `caller`, who must not read what was done there for others.
+    pub fn kept_for_guests(agent: &AgentId, caller: &Self) -> Self {
+        Self::join(agent, format_args!("{}:guests", Self::kept_for(agent, caller).rest()))
+    }
+
     /// `agent:<id>:<rest>`, where `rest` comes from outside.
     pub fn named(agent: &AgentId, rest: &str) -> Result<Self, KeyError> {
         format!("agent:{agent}:{rest}").parse()

@@ -12,6 +12,7 @@ mod mcp;
 mod metrics;
 mod openai;
 mod registry;
+mod switches;
 mod token;
 
 use axum::{Router, middleware, routing::post};
@@ -56,9 +57,10 @@ pub async fn serve(options: Options) -> Result<(), Error> {
     let ready = registry.ready();
     let registry = Registry::new(registry, CallMetrics::register(server.metrics()), shutdown.clone());
     let admission = middleware::from_fn_with_state(Load::register(server.metrics()), admission::admit);
+    let dashboard = dashboard::routes(registry.clone());
     let server = server
         .grpc(GatewayServiceServer::new(registry.clone()).max_decoding_message_size(WIRE_BYTES))
-        .http(dashboard::routes(registry.clone()))
+        .http(switches::behind(dashboard, &config, "gateway.controlUi.enabled", |it| it.serves_dashboard))
         .http(Gateway { config, registry }.routes())
         .map_routes(|routes| routes.route_layer(admission));
     tokio::select! {
@@ -77,8 +79,9 @@ struct Gateway {
 
 impl Gateway {
     fn routes(self) -> Router {
+        let key = "gateway.http.endpoints.chatCompletions.enabled";
         Router::new()
-            .merge(openai::routes())
+            .merge(switches::behind(openai::routes(), &self.config, key, |it| it.serves_chat_completions))
             .route("/tools/invoke", post(invoke::invoke))
             .route("/mcp", mcp::route(self.clone()))
             .with_state(self)

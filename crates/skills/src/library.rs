@@ -21,8 +21,11 @@ const TRUST_AT_MOST: Duration = Duration::from_secs(1);
 /// The views of one process. It has no task, and costs nothing while nobody asks.
 #[derive(Debug, Default)]
 pub struct Library {
-    views: Mutex<HashMap<AgentId, Cached>>,
+    views: Mutex<HashMap<Reader, Cached>>,
 }
+
+/// An agent, and the only skills that a chat lets it use. Both come from the config, which bounds their number.
+type Reader = (AgentId, Option<Vec<String>>);
 
 #[derive(Debug)]
 struct Cached {
@@ -37,28 +40,35 @@ impl Library {
     ///
     /// This blocks for a few file status calls, or after a change for reading the files. New warnings are logged.
     pub fn view(&self, config: &Arc<Config>, id: &AgentId) -> Arc<View> {
+        self.view_within(config, id, None)
+    }
+
+    /// Like [`Self::view`], but with no skill that `only` leaves out.
+    pub fn view_within(&self, config: &Arc<Config>, id: &AgentId, only: Option<Vec<String>>) -> Arc<View> {
+        let reader = (id.clone(), only);
         let Some(agent) = config.agent(id) else { return Arc::default() };
         let mut views = self.views.lock();
-        if let Some(cached) = views.get_mut(id)
+        if let Some(cached) = views.get_mut(&reader)
             && Arc::ptr_eq(&cached.config, config)
             && cached.confirm()
         {
             return cached.view.clone();
         }
-        let cached = Cached::read(config, agent, views.remove(id).map(|stale| stale.view).unwrap_or_default());
+        let before = views.remove(&reader).map(|stale| stale.view).unwrap_or_default();
+        let cached = Cached::read(config, agent, reader.1.as_deref(), before);
         let view = cached.view.clone();
-        views.insert(id.clone(), cached);
+        views.insert(reader, cached);
         view
     }
 }
 
 impl Cached {
-    fn read(config: &Arc<Config>, agent: &Agent, before: Arc<View>) -> Self {
+    fn read(config: &Arc<Config>, agent: &Agent, only: Option<&[String]>, before: Arc<View>) -> Self {
         if let Err(error) = built_in::install(&config.state_dir) {
             tracing::warn!("models cannot read the built-in skills: {}: {error}", config.state_dir.display());
         }
         let checked = Instant::now();
-        let (view, watched) = View::read(config, agent);
+        let (view, watched) = View::read(config, agent, only);
         for warning in view.warnings.iter().filter(|warning| !before.warnings.contains(warning)) {
             tracing::warn!(agent = %agent.id, "{warning}");
         }

@@ -73,7 +73,7 @@ impl Report {
                 default: agent.id == config.policy.default_agent,
                 workspace: agent.workspace.clone(),
             });
-            let (View { skills, mut warnings, .. }, _) = View::read(config, agent);
+            let (View { skills, mut warnings, .. }, _) = View::read(config, agent, None);
             skills.into_iter().for_each(|skill| report.add(skill, &agent.id));
             warnings.retain(|warning| !report.warnings.contains(warning));
             report.warnings.extend(warnings);

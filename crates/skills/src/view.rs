@@ -1,7 +1,7 @@
 //! All that an agent's folders add to its prompt.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     path::{Path, PathBuf},
 };
 
@@ -46,13 +46,15 @@ impl View {
         self.skills.iter().find(|skill| skill.user_invocable && skill.is_named(name))
     }
 
-    /// Reads the agent's folders. Nothing is created.
-    pub(crate) fn read(config: &Config, agent: &Agent) -> (Self, Watched) {
+    /// Reads the agent's folders, and keeps `only` these skills if that is set. Nothing is created.
+    pub(crate) fn read(config: &Config, agent: &Agent, only: Option<&[String]>) -> (Self, Watched) {
         let mut scan = Scan::default();
         let mut view = Self { bootstrap: bootstrap::read(&agent.workspace, &mut scan), ..Self::default() };
         let gate = Gate { config, agent };
         for (skill, needs) in find_skills(config, agent, &mut scan) {
-            view.add(skill, &needs, &gate, &mut scan);
+            if only.is_none_or(|names| names.iter().any(|name| skill.is_named(name))) {
+                view.add(skill, &needs, &gate, &mut scan);
+            }
         }
         (Self { warnings: scan.warnings, ..view }, scan.watched)
     }
@@ -81,13 +83,20 @@ impl View {
 }
 
 fn find_skills(config: &Config, agent: &Agent, scan: &mut Scan) -> Vec<(Skill, Needs)> {
-    let own = [agent.workspace.join("skills"), agent.workspace.join(".agents/skills"), config.state_dir.join("skills")];
-    let files: Vec<_> = own.iter().chain(&config.skills.extra_dirs).flat_map(|root| skill_files(root, scan)).collect();
+    let own = [agent.workspace.join("skills"), agent.workspace.join(".agents/skills")];
+    let mut searched = HashSet::new();
+    let roots = own.iter().chain(&config.skills.folders).filter(|root| searched.insert(*root));
+    let files: Vec<_> = roots.flat_map(|root| skill_files(root, scan)).collect();
     let read = |path: PathBuf| {
         let text = scan.read(&path, path.parent()?)?;
         Skill::parse(path, &text, scan)
     };
     let mut skills: Vec<_> = files.into_iter().filter_map(read).collect();
+    // A folder that is passed over in one place may be listed in `extraDirs`.
+    scan.warnings.retain(|warning| {
+        let is_loaded = skills.iter().any(|(skill, _)| warning.file.as_ref() == Some(&skill.path));
+        !(is_loaded && warning.message.starts_with("skipped"))
+    });
     let allowed = config.skills.allow_built_in.as_ref();
     let built_in = built_in::files(&config.state_dir).filter_map(|(path, text)| Skill::parse(path, text, scan));
     skills.extend(built_in.filter(|(skill, _)| allowed.is_none_or(|names| names.iter().any(|it| skill.is_named(it)))));

@@ -198,6 +198,41 @@ fn a_skill_can_bring_more_in_a_skills_folder_and_nowhere_else() {
     }
     let view = home.view("{}");
     assert_eq!(["pack", "inner", "sample"].map(|name| view.command(name).is_some()), [true, true, false]);
+    assert!(warnings(&view).contains("sample/SKILL.md: skipped: it lies inside another skill"), "{}", warnings(&view));
+}
+
+#[test]
+fn a_skill_that_is_hidden_or_too_deep_is_named() {
+    let home = Home::new();
+    for folder in [".curated/hidden", "1/2/3/4/5/deep", "1/2/3/4/5/6/7/too-deep", ".git/other"] {
+        home.write(&format!("skills/{folder}/SKILL.md"), "Go.");
+    }
+    symlink(home.path("skills"), home.path("skills/1/circle")).unwrap();
+    let view = home.view("{skills: {allowBundled: []}}");
+    assert_eq!(view.skills.iter().map(|skill| &*skill.name).collect::<Vec<_>>(), ["deep"]);
+    let named: Vec<_> = view.warnings.iter().map(|it| it.file.clone().unwrap()).collect();
+    assert_eq!(
+        named,
+        [".curated/hidden", "1/2/3/4/5/6/7/too-deep"].map(|it| home.path(&format!("skills/{it}/SKILL.md")))
+    );
+
+    let view = home.view("{skills: {load: {extraDirs: ['skills/.curated']}}}");
+    assert!(view.command("hidden").is_some() && !warnings(&view).contains("hidden"), "{}", warnings(&view));
+}
+
+#[test]
+fn the_users_own_skills_load_and_a_chat_can_narrow_them() {
+    let home = Home::new();
+    home.write("me/.agents/skills/personal/SKILL.md", "Go.");
+    let user = home.path("me");
+    let variables = home.variables().into_iter().chain([("HOME", user.to_str().unwrap())]);
+    let (config, library) = (Arc::new(Config::parse("{}", variables).unwrap()), Library::default());
+    let names = |only| {
+        let view = library.view_within(&config, &AgentId::main(), only);
+        view.offered().map(|skill| skill.name.clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(names(None), ["personal", "delegation", "subagent-bridge"]);
+    assert_eq!(names(Some(vec!["Delegation".to_owned()])), ["delegation"]);
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn request(session: &str, text: &str, id: Option<&str>) -> Request {
         sender: None,
         origin: Origin::Api,
         request_id,
-        may_approve: true,
+        requester: baton_domain::policy::Requester::operator(),
         history: Vec::new(),
         choices: Default::default(),
     }

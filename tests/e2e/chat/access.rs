@@ -70,9 +70,10 @@ async fn a_group_needs_a_mention_a_reply_or_a_command() {
 }
 
 #[tokio::test]
-async fn in_an_open_group_only_a_named_sender_can_approve() {
+async fn in_an_open_group_only_an_owner_can_approve() {
     let (world, telegram) = with_telegram().await;
     world.configure(json!({"tools": {"exec": {"security": "allowlist", "ask": "always"}}}));
+    world.configure(json!({"agents": {"defaults": {"guests": "trusted"}}}));
     let command = "echo *a* `b` <c >> ran; echo ran > ran";
     world.model.script("main", [Reply::call("exec", json!({"command": command})), Reply::text("Done.")]);
     world.up().await;
@@ -83,7 +84,7 @@ async fn in_an_open_group_only_a_named_sender_can_approve() {
         request.split("/approve ").nth(1).unwrap().split(|c: char| !c.is_alphanumeric() && c != '-').next().unwrap();
 
     telegram.write(Incoming::text(&format!("/approve {id}")).by(STRANGER).in_chat(-1));
-    posted(|| telegram.texts(), "allowFrom").await;
+    posted(|| telegram.texts(), "cannot answer approvals").await;
     assert_eq!(world.read("main/ran"), "");
     telegram.write(Incoming::text(&format!("/approve {id}")).in_chat(-1));
     posted(|| telegram.texts(), "Done.").await;

@@ -3,6 +3,7 @@
 mod access;
 mod delivery;
 mod discord;
+mod people;
 mod telegram;
 mod threads;
 

@@ -8,7 +8,7 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use super::{answer, chat, metric_shows, post, response, running};
-use crate::script::{assert_has, hang, last_prompt, refuse, say, spawn, times_asked};
+use crate::script::{assert_has, hang, last_prompt, reconfigure, refuse, say, spawn, times_asked};
 
 const COMPLETIONS: &str = "/v1/chat/completions";
 
@@ -190,4 +190,17 @@ async fn an_sdks_retry_after_a_crash_joins_the_first_run() {
     assert!(first.await.unwrap().is_err());
     assert_eq!(content(attempt(1)).await, "Resumed.");
     assert_eq!(times_asked(&world, "main"), 2);
+}
+
+#[tokio::test]
+async fn the_config_can_turn_off_these_routes_and_the_dashboard() {
+    let world = World::new().await;
+    world.up().await;
+    let status = async |path| world.client.request(Method::GET, path).send().await.unwrap().status().as_u16();
+    let statuses = async || [status("/v1/models").await, status("/").await];
+    assert_eq!(statuses().await, [200, 200]);
+    let off = json!({"enabled": false});
+    let gateway = json!({"controlUi": off, "http": {"endpoints": {"chatCompletions": off}}});
+    reconfigure(&world, json!({"gateway": gateway})).await;
+    assert_eq!(statuses().await, [404, 404]);
 }

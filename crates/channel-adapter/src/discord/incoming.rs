@@ -63,6 +63,7 @@ pub struct Message {
     #[serde(rename = "type")]
     kind: u8,
     author: User,
+    member: Option<Member>,
     #[serde(default)]
     content: String,
     #[serde(default)]
@@ -74,6 +75,13 @@ pub struct Message {
     #[serde(default)]
     message_snapshots: Vec<Forward>,
     referenced_message: Option<Box<Message>>,
+}
+
+/// The author's place in the guild.
+#[derive(Deserialize)]
+struct Member {
+    #[serde(default)]
+    roles: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -106,6 +114,7 @@ impl Message {
             message_id: self.id.clone(),
             sender_id: self.author.id.clone(),
             sender_username: self.author.username.clone(),
+            sender_roles: self.member.as_ref().map(|member| member.roles.clone()).unwrap_or_default(),
             sender_name: self.author.global_name.as_ref().unwrap_or(&self.author.username).clone(),
             text: without_mentions(&content, &mentions) + &self.forwarded_text(),
             addressed: !mentions.is_empty() || named.any(|user| user.id == me.id),

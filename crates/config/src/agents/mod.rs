@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use baton_domain::{
     AgentId, ModelCatalog, ModelChain, ModelRef,
     policy::tool_names::patterns,
-    policy::{AgentPolicy, AgentSet, Policy, Visibility},
+    policy::{AgentPolicy, AgentSet, Policy},
     text::fold,
 };
 
@@ -19,6 +19,7 @@ use self::section::{AgentSection, Settings};
 use crate::{
     ExecSettings, Provider,
     diagnostic::did_you_mean,
+    openclaw::StoredApprovals,
     resolver::Resolver,
     tools::{ToolsSection, deny},
 };
@@ -70,12 +71,13 @@ impl Team<'_> {
         (policy.agents, policy.default_agent, policy.models) = (Vec::new(), ids[default].clone(), self.catalog.clone());
         let own_levels = listed.iter().map(|agent| (agent.key.clone(), &agent.section.settings));
         let levels: Vec<_> = own_levels.chain([("agents.defaults".to_owned(), defaults)]).collect();
+        let approvals = StoredApprovals::read(resolver);
         let mut agents = BTreeMap::new();
         for (position, Listed { id, key, section: own }) in listed.into_iter().enumerate() {
             let mut agent = AgentPolicy { id: id.clone(), name: own.display_name(), ..template.clone() };
             own.settings.apply_to(&mut agent, &key, &ids, self.catalog, resolver);
             let tools = [(&defaults.tools, "agents.defaults.tools"), (&own.settings.tools, &format!("{key}.tools"))];
-            let exec = self.tools.equip(&mut agent, tools, resolver);
+            let exec = self.tools.equip(&mut agent, tools, &approvals, resolver);
             let workspace = workspace(&id, position == default, &own.settings, defaults, &key, resolver);
             if workspace.to_string_lossy().contains("${") {
                 // A variable in its path is unset, so no tool may work in the folder that the text happens to name.
@@ -111,11 +113,6 @@ impl Team<'_> {
 
 /// Applies an agent's restrictions that the policy can hold only for all agents together.
 fn narrow(policy: &mut Policy, settings: &Settings, key: &str, resolver: &mut Resolver) {
-    if settings.sandbox.limits_visibility() && policy.visibility > Visibility::Tree {
-        let key = format!("{key}.sandbox.sessionToolsVisibility");
-        resolver.warn(&key, "cannot be enforced for sandboxes alone, so tools.sessions.visibility is \"tree\"");
-        policy.visibility = Visibility::Tree;
-    }
     if settings.model_policy.apply_to(&mut policy.models) && key != "agents.defaults" {
         resolver.warn(&format!("{key}.modelPolicy"), "cannot be enforced for one agent, so it applies to every agent");
     }
@@ -163,14 +160,22 @@ fn workspace(
         (Some(folder), _) => (resolver.path_of(folder), key),
         (None, Some(shared)) if is_default => (resolver.path_of(shared), "agents.defaults"),
         (None, Some(shared)) => return resolver.path_of(shared).join(id.as_str()),
-        (None, None) if is_default => return resolver.state_dir.join("workspace"),
-        (None, None) => return resolver.state_dir.join(format!("workspace-{id}")),
+        (None, None) => return default_workspace(id, is_default, resolver),
     };
     if !folder.is_dir() {
         let message = format!("there is no folder {}; it is created when the agent first works", folder.display());
         resolver.warn(&format!("{key}.workspace"), message);
     }
     folder
+}
+
+/// The folder in which OpenClaw had the agent work, if there is one, and otherwise one in the state folder.
+fn default_workspace(id: &AgentId, is_default: bool, resolver: &Resolver) -> PathBuf {
+    let name = if is_default { "workspace".to_owned() } else { format!("workspace-{id}") };
+    match resolver.environment.get("OPENCLAW_WORKSPACE_DIR") {
+        Some(folder) if is_default && resolver.openclaw.folder.is_some() => resolver.path_of(folder),
+        _ => resolver.openclaw.existing(&name).unwrap_or_else(|| resolver.state_dir.join(name)),
+    }
 }
 
 /// The agents that a list names, by id, glob or `"*"`.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use baton_domain::policy::{SandboxMode, SandboxPolicy, WorkspaceAccess};
+use baton_domain::policy::{SandboxMode, SandboxPolicy, Visibility, WorkspaceAccess};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -38,7 +38,7 @@ pub(super) struct SandboxSection {
     #[schemars(extend("x-closed" = false))]
     network: Option<bool>,
     docker: DockerSection,
-    /// Anything but "all" lowers tools.sessions.visibility to "tree", for every session.
+    /// Anything but "all" lowers tools.sessions.visibility to "tree" for sandboxed sessions. Default: "spawned".
     session_tools_visibility: Option<String>,
 }
 
@@ -68,8 +68,10 @@ enum Access {
 }
 
 impl SandboxSection {
-    pub fn limits_visibility(&self) -> bool {
-        self.session_tools_visibility.as_ref().is_some_and(|reach| reach != "all")
+    pub fn visibility(&self) -> Option<Visibility> {
+        self.session_tools_visibility
+            .as_ref()
+            .map(|reach| if reach == "all" { Visibility::All } else { Visibility::Tree })
     }
 
     /// Overrides what this block sets.

@@ -80,12 +80,24 @@ pub(super) struct Settings {
     /// The only skills to offer, by name. Default: all.
     #[schemars(extend("x-closed" = []))]
     pub skills: Option<Vec<String>>,
+    /// What people get whom no list names. Default: "sandboxed".
+    #[schemars(extend("x-closed" = "sandboxed"))]
+    guests: Option<Guests>,
     budget: BudgetSection,
     subagents: SubagentsSection,
     #[schemars(extend("x-closed" = {"mode": "all"}))]
     pub sandbox: SandboxSection,
     #[schemars(extend("x-closed" = {"deny": ["*"]}))]
     pub tools: AgentToolsSection,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Guests {
+    /// The agent, in a folder of the conversation's own.
+    Sandboxed,
+    /// The agent and its workspace, as members do.
+    Trusted,
 }
 
 /// What one request, and all that it causes, may consume.
@@ -110,6 +122,9 @@ struct SubagentsSection {
     /// The other agents that it may spawn, or "*". Default: none.
     #[schemars(extend("x-closed" = []))]
     allow_agents: Option<Vec<String>>,
+    /// Refuse a spawn that names no agent. Default: false.
+    #[schemars(extend("x-closed" = true))]
+    require_agent_id: Option<bool>,
     /// The model of children whose spawn names none. Default: that of the child's agent.
     model: Option<ModelChoice>,
     /// The thinking level of children whose spawn names none.
@@ -165,6 +180,8 @@ impl Settings {
             tokens: self.budget.tokens.or(agent.budget.tokens),
             usd: self.budget.usd.or(agent.budget.usd),
         };
+        agent.trusts_guests = self.guests.map_or(agent.trusts_guests, |guests| guests == Guests::Trusted);
+        agent.visibility_in_sandbox = self.sandbox.visibility().unwrap_or(agent.visibility_in_sandbox);
         self.subagents.apply_to(agent, &format!("{key}.subagents"), ids, catalog, resolver);
         self.sandbox.apply_to(&mut agent.sandbox, &format!("{key}.sandbox"), resolver);
     }
@@ -183,6 +200,7 @@ impl SubagentsSection {
         if let Some(names) = &self.allow_agents {
             policy.allow_agents = agent_set(names, ids, &format!("{key}.allowAgents"), resolver);
         }
+        policy.require_agent_id = self.require_agent_id.unwrap_or(policy.require_agent_id);
         if let Some(model) = &self.model {
             policy.model = model.resolve(policy.model.as_ref(), catalog, &format!("{key}.model"), resolver);
         }

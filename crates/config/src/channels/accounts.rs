@@ -1,25 +1,30 @@
 //! From the `channels` section to bots. An account inherits each setting, but not the token, from its channel.
 
-use std::collections::BTreeMap;
-
 use baton_domain::policy::{Policy, ThreadLimits};
 
 use super::{
-    Bot, ChatPlatform,
-    access::{Access, DmPolicy, GroupPolicy, Room, Senders},
-    routing,
-    section::{BotSection, ChannelSection, ChannelsSection, RoomSection, Rooms},
+    Bot, ChatPlatform, Sections,
+    access::{Access, DmPolicy, GroupPolicy},
+    rooms::{Room, RoomReader},
+    section::{BotSection, ChannelSection, ContextVisibility, Switch, ThreadsSection},
+    senders::{ListReader, Senders},
+    standing::Ranks,
 };
 use crate::{Secret, agents::limit, resolver::Resolver};
 
-impl ChannelsSection {
+impl Sections<'_> {
     pub(super) fn bots(&self, policy: &Policy, resolver: &mut Resolver) -> Vec<Bot> {
         let mut bots: Vec<Bot> = Vec::new();
-        for (platform, channel) in [(ChatPlatform::Telegram, &self.telegram), (ChatPlatform::Discord, &self.discord)] {
-            for account in channel
-                .iter()
-                .flat_map(|channel| channel.accounts(platform, self.defaults.group_policy.unwrap_or_default()))
-            {
+        let channels = self.channels;
+        for (platform, channel) in
+            [(ChatPlatform::Telegram, &channels.telegram), (ChatPlatform::Discord, &channels.discord)]
+        {
+            let accounts = channel.as_ref().map(|channel| channel.accounts(platform, self)).unwrap_or_default();
+            if !accounts.is_empty() && self.plugins.turns_off(platform) {
+                resolver.warn("plugins", format!("turns {} off, so its bots do not connect", platform.name()));
+                continue;
+            }
+            for account in accounts {
                 let bot = account.resolve(policy, resolver);
                 let same_token = |other: &Bot| bot.token.expose().is_ok() && other.token == bot.token;
                 match bots
@@ -40,14 +45,14 @@ impl ChannelsSection {
 
 impl ChannelSection {
     /// The enabled accounts. The channel is one itself if it has a token or no `accounts`.
-    fn accounts(&self, platform: ChatPlatform, group_policy: GroupPolicy) -> Vec<Account<'_>> {
+    fn accounts<'a>(&'a self, platform: ChatPlatform, file: &'a Sections<'a>) -> Vec<Account<'a>> {
         let channel_key = format!("channels.{}", platform.name());
         let account = |name: &str, key: String, own| Account {
             platform,
             name: name.trim().to_lowercase(),
             layers: [(key.clone(), own), (channel_key.clone(), &self.shared)],
             key,
-            group_policy,
+            file,
         };
         let named =
             self.accounts.iter().map(|(name, own)| account(name, format!("{channel_key}.accounts.{name}"), own));
@@ -66,6 +71,10 @@ impl BotSection {
         self.bot_token.as_ref().or(self.token.as_ref())
     }
 
+    fn allow_from(&self) -> Option<&Vec<String>> {
+        self.allow_from.as_ref().or(self.dm.allow_from.as_ref())
+    }
+
     fn dm_policy(&self) -> Option<DmPolicy> {
         (self.dm.enabled == Some(false)).then_some(DmPolicy::Disabled).or(self.dm_policy).or(self.dm.policy)
     }
@@ -77,8 +86,7 @@ struct Account<'a> {
     name: String,
     key: String,
     layers: [(String, &'a BotSection); 2],
-    /// From `channels.defaults`.
-    group_policy: GroupPolicy,
+    file: &'a Sections<'a>,
 }
 
 impl<'a> Account<'a> {
@@ -92,19 +100,33 @@ impl<'a> Account<'a> {
     }
 
     fn resolve(&self, policy: &Policy, resolver: &mut Resolver) -> Bot {
-        let hours = |hours: f64| limit(hours * 3600.0);
-        let threads = ThreadLimits {
-            idle: hours(self.get(|bot| bot.thread_bindings.idle_hours).unwrap_or(24.0)),
-            age: self.get(|bot| bot.thread_bindings.max_age_hours).and_then(hours),
-        };
+        let lists = ListReader { platform: self.platform, groups: self.file.access_groups };
+        let visibility = self.get(|bot| bot.context_visibility).or(self.file.channels.defaults.context_visibility);
         Bot {
             platform: self.platform,
             account: self.name.clone(),
             token: self.token(resolver),
             api_root: self.api_root(resolver),
-            threads: (self.get(|bot| bot.thread_bindings.enabled) != Some(false)).then_some(threads),
-            access: self.access(policy, resolver),
+            shows_quotes: visibility != Some(ContextVisibility::Allowlist),
+            threads: self.threads(),
+            access: self.access(&lists, policy, resolver),
+            ranks: self.ranks(&lists, resolver),
         }
+    }
+
+    /// A key of `threadBindings`, which `session` can set for every bot.
+    fn thread_setting<T>(&self, setting: impl Fn(&ThreadsSection) -> Option<T>) -> Option<T> {
+        self.get(|bot| setting(&bot.thread_bindings)).or_else(|| setting(&self.file.session.thread_bindings))
+    }
+
+    fn threads(&self) -> Option<ThreadLimits> {
+        let enabled = self.thread_setting(|threads| threads.enabled);
+        let spawns = self.thread_setting(|threads| threads.spawn_sessions.or(threads.spawn_subagent_sessions));
+        let hours = |hours: f64| limit(hours * 3600.0);
+        (enabled != Some(false) && spawns != Some(false)).then(|| ThreadLimits {
+            idle: hours(self.thread_setting(|threads| threads.idle_hours).unwrap_or(24.0)),
+            age: self.thread_setting(|threads| threads.max_age_hours).and_then(hours),
+        })
     }
 
     /// Only the default account takes its channel's token.
@@ -139,85 +161,93 @@ impl<'a> Account<'a> {
         root.trim().trim_end_matches('/').to_owned()
     }
 
-    fn access(&self, policy: &Policy, resolver: &mut Resolver) -> Access {
-        let mut list = |name: &str, found: Option<(&str, &Vec<String>)>| {
-            found.map(|(key, entries)| senders(entries, &format!("{key}.{name}"), resolver))
-        };
-        let allow_from = list("allowFrom", self.find(|bot| bot.allow_from.as_ref().or(bot.dm.allow_from.as_ref())));
-        let senders = list("groupAllowFrom", self.find(|bot| bot.group_allow_from.as_ref()));
-        let approvers = match self.get(|bot| bot.exec_approvals.enabled) {
-            Some(false) => Some(Senders::default()),
-            _ => list("execApprovals.approvers", self.find(|bot| bot.exec_approvals.approvers.as_ref())),
-        };
+    /// An account can name people of its own, but its "*" stands only for those whom its channel names.
+    fn allow_from(&self, lists: &ListReader<'_>, resolver: &mut Resolver) -> Option<Senders> {
+        let [own, channel] = self.layers.each_ref().map(|(key, layer)| {
+            layer.allow_from().map(|entries| lists.read(entries, &format!("{key}.allowFrom"), resolver))
+        });
+        let is_the_channel = self.key == self.layers[1].0;
+        match (own, channel) {
+            (Some(own), Some(channel)) if !is_the_channel && own.has_wildcard() && channel.names_anybody() => {
+                let bounded = if own.names_anybody() { own.without_wildcard() } else { channel };
+                if !bounded.has_wildcard() {
+                    let message = format!("its \"*\" is ignored, because {}.allowFrom names people", self.layers[1].0);
+                    resolver.warn(&format!("{}.allowFrom", self.key), message);
+                }
+                Some(bounded)
+            }
+            (own, channel) => own.or(channel),
+        }
+    }
+
+    fn access(&self, lists: &ListReader<'_>, policy: &Policy, resolver: &mut Resolver) -> Access {
+        let allow_from = self.allow_from(lists, resolver);
+        let group_allow_from = self
+            .find(|bot| bot.group_allow_from.as_ref())
+            .map(|(key, entries)| lists.read(entries, &format!("{key}.groupAllowFrom"), resolver));
         let dm_policy = self.get(BotSection::dm_policy).unwrap_or_default();
-        if dm_policy == DmPolicy::Allowlist && allow_from.as_ref().is_none_or(|list| list.0.is_empty()) {
+        if dm_policy == DmPolicy::Allowlist && allow_from.as_ref().is_none_or(Senders::is_empty) {
             resolver
                 .warn(&self.key, "has dmPolicy \"allowlist\" and nobody in allowFrom, so direct messages are ignored");
         }
+        let reader = RoomReader { lists, policy };
+        let mut rooms = |name: &str, found: Option<(&str, _)>| {
+            found.map(|(key, listed)| reader.read(listed, &format!("{key}.{name}"), resolver))
+        };
+        let direct = rooms("direct", self.find(|bot| bot.direct.as_ref())).unwrap_or_default();
         let name = if self.platform == ChatPlatform::Telegram { "groups" } else { "guilds" };
-        let listed = self.find(|bot| bot.groups.as_ref().or(bot.guilds.as_ref()));
-        let rooms = listed.map(|(key, listed)| rooms(listed, &format!("{key}.{name}"), policy, resolver));
-        let group_policy = self.get(|bot| bot.group_policy).unwrap_or(self.group_policy);
-        // `groupAllowFrom` alone is an allowlist too: those people, in any group.
-        let exclusive = group_policy != GroupPolicy::Open && (rooms.is_some() || senders.is_none());
-        let groups = Room { senders, rooms: rooms.unwrap_or_default(), exclusive, ..Room::default() };
-        Access { dm_policy, allow_from, approvers, group_policy, groups }
+        let groups = rooms(name, self.find(|bot| bot.groups.as_ref().or(bot.guilds.as_ref())));
+        let group_policy =
+            self.get(|bot| bot.group_policy).or(self.file.channels.defaults.group_policy).unwrap_or_default();
+        let exclusive = match &groups {
+            Some(listed) => !listed.is_empty() || group_policy != GroupPolicy::Open,
+            // `groupAllowFrom` alone is an allowlist too: those people, in any group.
+            None => group_policy != GroupPolicy::Open && group_allow_from.is_none(),
+        };
+        let groups = Room { rooms: groups.unwrap_or_default(), exclusive, ..Room::default() };
+        let names_nobody = allow_from.is_none() && group_allow_from.is_none();
+        let relies_on_the_bots_list =
+            |room: &Room| !room.closed && room.senders.is_none() && room.group_policy.is_none();
+        if (self.platform, group_policy) == (ChatPlatform::Telegram, GroupPolicy::Allowlist)
+            && names_nobody
+            && groups.rooms.get("*").is_some_and(relies_on_the_bots_list)
+        {
+            let message = "has no allowFrom or groupAllowFrom, so nobody is heard in groups that only \"*\" lists";
+            resolver.warn(&self.key, message);
+        }
+        let direct = Room { rooms: direct, ..Room::default() };
+        Access { dm_policy, allow_from, direct, group_policy, group_allow_from, groups }
     }
-}
 
-fn rooms(sections: &Rooms, key: &str, policy: &Policy, resolver: &mut Resolver) -> BTreeMap<String, Room> {
-    let room = |(id, section): (&String, &RoomSection)| {
-        let (id, key) = (id.trim().to_owned(), format!("{key}.{id}"));
-        if id != "*" && id.parse::<i128>().is_err() {
-            resolver.warn(&key, "is neither a numeric id nor \"*\", so it matches no chat");
-        }
-        (id, section.resolve(&key, policy, resolver))
-    };
-    sections.iter().map(room).collect()
-}
-
-impl RoomSection {
-    fn resolve(&self, key: &str, policy: &Policy, resolver: &mut Resolver) -> Room {
-        let restricts_tools = self.tools.is_some() || self.tools_by_sender.is_some();
-        if restricts_tools {
-            resolver.warn(key, "restricts tools, which only an agent can, so it is closed; bind it to such an agent");
-        }
-        if self.roles.is_some() {
-            resolver.warn(&format!("{key}.roles"), "is not supported, so only the people in `users` are heard");
-        }
-        let listed = self.users.as_ref().or(self.allow_from.as_ref()).map(|entries| senders(entries, key, resolver));
-        let anyone = (self.group_policy == Some(GroupPolicy::Open)).then(|| Senders(vec!["*".to_owned()]));
-        let (inner, inner_name) = self.channels.as_ref().map_or((&self.topics, "topics"), |rooms| (rooms, "channels"));
-        let disabled = self.group_policy == Some(GroupPolicy::Disabled);
-        Room {
-            closed: restricts_tools || disabled || [self.enabled, self.allow].contains(&Some(false)),
-            require_mention: self.require_mention,
-            senders: listed.or(self.roles.as_ref().map(|_| Senders::default())).or(anyone),
-            agent: self
-                .agent_id
-                .as_ref()
-                .and_then(|id| routing::agent(id, &format!("{key}.agentId"), policy, resolver)),
-            rooms: rooms(inner, &format!("{key}.{inner_name}"), policy, resolver),
-            exclusive: self.channels.is_some(),
+    fn ranks(&self, lists: &ListReader<'_>, resolver: &mut Resolver) -> Ranks {
+        let commands = self.file.commands;
+        let everywhere = commands.owner_allow_from.as_ref().map(|entries| ("commands.ownerAllowFrom".into(), entries));
+        let here = self.find(|bot| bot.exec_approvals.approvers.as_ref());
+        let here = here.map(|(key, entries)| (format!("{key}.execApprovals.approvers"), entries));
+        let owners = everywhere.into_iter().chain(here).map(|(key, entries)| lists.read(entries, &key, resolver));
+        Ranks {
+            owners: owners.reduce(Senders::union),
+            approvals: self.get(|bot| bot.exec_approvals.enabled) != Some(Switch::Set(false)),
+            command_users: self.command_users(lists, resolver),
         }
     }
-}
 
-/// Reads `123`, `tg:123`, `user:123`, `<@123>`, `@name`, `name` and `*`.
-fn senders(entries: &[String], key: &str, resolver: &mut Resolver) -> Senders {
-    let sender = |entry: &String| {
-        let entry = entry.trim().to_lowercase();
-        let prefixes = ["telegram:", "tg:", "discord:", "user:", "<@!", "<@"];
-        let bare = prefixes.iter().fold(entry.as_str(), |entry, prefix| entry.trim_start_matches(prefix));
-        let bare = bare.trim_end_matches('>').trim();
-        if bare == "*" || bare.parse::<u64>().is_ok() {
-            return bare.to_owned();
+    fn command_users(&self, lists: &ListReader<'_>, resolver: &mut Resolver) -> Option<Senders> {
+        let commands = self.file.commands;
+        if commands.text == Some(false) && commands.native == Some(Switch::Set(false)) {
+            return Some(Senders::default());
         }
-        let username = bare.trim_start_matches('@');
-        if username.is_empty() || !username.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c)) {
-            resolver.warn(key, format!("{entry:?} is neither a user id nor a username, so it matches nobody"));
+        if commands.allow_from.is_empty() {
+            return None;
         }
-        format!("@{username}")
-    };
-    Senders(entries.iter().map(sender).collect())
+        let platform = self.platform.name();
+        let entry =
+            |wanted: &str| commands.allow_from.iter().find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted));
+        let Some((name, entries)) = entry(platform).or_else(|| entry("*")) else {
+            let message = format!("has neither {platform:?} nor \"*\", so nobody can use slash commands there");
+            resolver.warn("commands.allowFrom", message);
+            return Some(Senders::default());
+        };
+        Some(lists.read(entries, &format!("commands.allowFrom.{name}"), resolver))
+    }
 }

@@ -2,21 +2,34 @@
 
 mod access;
 mod accounts;
+mod rooms;
 mod routing;
 mod section;
+mod senders;
+mod standing;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use baton_domain::{
     AgentId, KeyError, SessionKey,
     policy::{Policy, ThreadLimits},
 };
 pub(crate) use routing::{BindingSection, DmScope};
-pub(crate) use section::ChannelsSection;
+pub(crate) use section::{AccessGroupSection, ChannelsSection, CommandsSection, PluginsSection, ThreadsSection};
 
-use crate::{Secret, resolver::Resolver};
+use crate::{Secret, resolver::Resolver, session::SessionSection};
+
+/// The sections of the file that say something about chats.
+pub(crate) struct Sections<'a> {
+    pub channels: &'a ChannelsSection,
+    pub bindings: &'a [BindingSection],
+    pub commands: &'a CommandsSection,
+    pub access_groups: &'a BTreeMap<String, AccessGroupSection>,
+    pub plugins: &'a PluginsSection,
+    pub session: &'a SessionSection,
+}
 
 /// Everything about chat platforms.
 #[derive(Debug, Clone)]
@@ -39,8 +52,11 @@ pub struct Bot {
     pub token: Secret,
     /// The platform's address, without a final slash.
     pub api_root: String,
+    /// `contextVisibility`: whether the model is shown the message that a person replies to.
+    pub shows_quotes: bool,
     threads: Option<ThreadLimits>,
     access: access::Access,
+    ranks: standing::Ranks,
 }
 
 /// The platforms that Baton speaks.
@@ -67,6 +83,10 @@ pub struct Envelope<'a> {
     pub sender: &'a str,
     /// The sender's unique handle, or nothing.
     pub username: &'a str,
+    /// The name that the sender chose.
+    pub name: &'a str,
+    /// The ids of the sender's roles in the guild.
+    pub roles: &'a [String],
 }
 
 /// What sort of chat a message was written in.
@@ -111,8 +131,19 @@ impl Channels {
 
     /// The session that answers a message. Its agent may not exist: no other agent stands in for a missing one.
     pub fn session_for(&self, bot: &Bot, envelope: &Envelope<'_>) -> Result<SessionKey, KeyError> {
+        SessionKey::named(self.agent_for(bot, envelope), &self.dm_scope.session_name(bot, envelope))
+    }
+
+    /// The session that answers if the sender is a guest. Whatever `dmScope` says, a guest's direct chat never joins
+    /// the agent's main session, which holds its owner's conversation.
+    pub fn session_for_guest(&self, bot: &Bot, envelope: &Envelope<'_>) -> Result<SessionKey, KeyError> {
+        let scope = if self.dm_scope == DmScope::Main { DmScope::default() } else { self.dm_scope };
+        SessionKey::named(self.agent_for(bot, envelope), &scope.session_name(bot, envelope))
+    }
+
+    fn agent_for<'a>(&'a self, bot: &'a Bot, envelope: &Envelope<'_>) -> &'a AgentId {
         let bound = bot.access.agent_for(envelope).or_else(|| routing::best(&self.bindings, bot, envelope));
-        SessionKey::named(bound.unwrap_or(&self.default_agent), &self.dm_scope.session_name(bot, envelope))
+        bound.unwrap_or(&self.default_agent)
     }
 
     /// The agents that can answer through `bot`, with repeats.
@@ -122,15 +153,9 @@ impl Channels {
         fallback.into_iter().chain(bindings().map(|binding| &binding.agent))
     }
 
-    pub(crate) fn resolve(
-        section: &ChannelsSection,
-        bindings: &[BindingSection],
-        dm_scope: DmScope,
-        policy: &Policy,
-        resolver: &mut Resolver,
-    ) -> Self {
-        let bots = section.bots(policy, resolver);
-        let bindings = routing::resolve(bindings, &bots, policy, resolver);
-        Self { bots, bindings, dm_scope, default_agent: policy.default_agent.clone() }
+    pub(crate) fn resolve(file: &Sections<'_>, policy: &Policy, resolver: &mut Resolver) -> Self {
+        let bots = file.bots(policy, resolver);
+        let bindings = routing::resolve(file.bindings, &bots, policy, resolver);
+        Self { bots, bindings, dm_scope: file.session.dm_scope, default_agent: policy.default_agent.clone() }
     }
 }

@@ -3,9 +3,8 @@
 use baton_domain::{AgentId, policy::Policy};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::{Bot, Envelope, Venue};
+use super::{Bot, Envelope, Venue, senders::role_id};
 use crate::resolver::Resolver;
 
 /// Which direct chats share a session.
@@ -64,8 +63,8 @@ struct MatchSection {
     #[schemars(extend("x-closed" = "none"))]
     guild_id: Option<String>,
     peer: Option<Peer>,
-    /// Not supported: a binding that has it matches nothing.
-    roles: Option<Value>,
+    /// Discord roles, by id. The sender must have one of them.
+    roles: Vec<String>,
 }
 
 /// One chat.
@@ -94,6 +93,8 @@ pub(super) struct Binding {
     /// Absent: any.
     account: Option<String>,
     guild: Option<String>,
+    /// Empty: any sender.
+    roles: Vec<String>,
     peer: Option<Peer>,
 }
 
@@ -103,14 +104,15 @@ impl Binding {
     }
 
     pub fn takes_every_chat(&self) -> bool {
-        self.guild.is_none() && self.peer.is_none()
+        self.guild.is_none() && self.peer.is_none() && self.roles.is_empty()
     }
 
     /// How narrowly this matches a message, if at all.
-    fn closeness(&self, envelope: &Envelope<'_>) -> Option<(u8, bool, bool)> {
+    fn closeness(&self, envelope: &Envelope<'_>) -> Option<(u8, bool, bool, bool)> {
         let peer = self.peer.as_ref().map_or(Some(0), |peer| peer.closeness(envelope))?;
         let in_guild = self.guild.as_ref().is_none_or(|guild| envelope.venue == Venue::Channel(guild));
-        in_guild.then_some((peer, self.guild.is_some(), self.account.is_some()))
+        let has_role = self.roles.is_empty() || self.roles.iter().any(|role| envelope.roles.contains(role));
+        (in_guild && has_role).then_some((peer, !self.roles.is_empty(), self.guild.is_some(), self.account.is_some()))
     }
 }
 
@@ -149,10 +151,10 @@ pub(super) fn resolve(
         let default = bots.iter().find(|bot| bot.platform.name() == platform && bot.account == "default");
         let account = chats.account_id.as_ref().or(default.map(|bot| &bot.account));
         let account = account.map(|name| name.trim().to_lowercase()).filter(|name| name != "*");
-        let binding = Binding { agent, platform, account, guild: chats.guild_id.clone(), peer: chats.peer.clone() };
-        if chats.roles.is_some() {
-            resolver.warn(&format!("{key}.match.roles"), "is not supported, so this binding matches nothing");
-        } else if bots.iter().any(|bot| binding.applies_to(bot)) {
+        let roles = chats.roles.iter().map(|role| role_id(role)).collect();
+        let binding =
+            Binding { agent, platform, account, guild: chats.guild_id.clone(), roles, peer: chats.peer.clone() };
+        if bots.iter().any(|bot| binding.applies_to(bot)) {
             bindings.push(binding);
         } else {
             resolver.warn(&format!("{key}.match"), "names no bot that is configured and enabled");

@@ -25,7 +25,7 @@ use serde_json::Value;
 use crate::{
     Diagnostic, Environment,
     agents::AgentsSection,
-    channels::{BindingSection, ChannelsSection},
+    channels::{AccessGroupSection, BindingSection, ChannelsSection, CommandsSection, PluginsSection},
     gateway::GatewaySection,
     mcp::McpSection,
     models,
@@ -51,6 +51,12 @@ pub(crate) struct File {
     pub channels: ChannelsSection,
     /// Which agent answers in which chat.
     pub bindings: Vec<BindingSection>,
+    #[schemars(extend("x-closed" = {"ownerAllowFrom": [], "allowFrom": {"*": []}}))]
+    pub commands: CommandsSection,
+    /// Lists of people, by name.
+    #[serde(rename = "accessGroups")]
+    pub access_groups: BTreeMap<String, AccessGroupSection>,
+    pub plugins: PluginsSection,
     pub gateway: GatewaySection,
     pub mcp: McpSection,
     pub skills: SkillsSection,

@@ -33,12 +33,15 @@ pub(super) struct ExecSection {
     /// When to ask a person. Default: "on-miss".
     #[schemars(extend("x-closed" = "always"))]
     ask: Option<Ask>,
-    /// A shorthand for `security` and `ask`.
+    /// A shorthand for `security` and `ask`. Beside `security`, the stricter of the two applies.
     #[schemars(extend("x-closed" = "deny"))]
     mode: Option<Mode>,
     /// Programs that run without asking, each with the arguments that a command must begin with.
     #[schemars(extend("x-closed" = []))]
     allowlist: Option<Vec<String>>,
+    /// No allowlist covers an interpreter with a flag, such as `python -c`, nor awk, sed, make, find or xargs.
+    #[schemars(extend("x-closed" = true))]
+    strict_inline_eval: Option<bool>,
     /// How long an approval waits before it counts as refused. Default: 1800.
     #[schemars(range(min = 1))]
     approval_timeout_seconds: Option<u32>,
@@ -57,7 +60,7 @@ pub(super) struct ExecSection {
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Security {
+pub(crate) enum Security {
     Deny,
     Allowlist,
     Full,
@@ -65,7 +68,7 @@ enum Security {
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-enum Ask {
+pub(crate) enum Ask {
     Off,
     OnMiss,
     Always,
@@ -90,14 +93,23 @@ enum Host {
     Node,
 }
 
-/// OpenClaw also limits commands in a file beside its config. It writes one even when nothing is limited, so the
-/// file's presence can only be a warning.
-pub(super) fn warn_of_approvals_file(policy: &ExecPolicy, resolver: &mut Resolver) {
-    let file = resolver.path.as_ref().map(|config| config.with_file_name("exec-approvals.json"));
-    let is_unlimited = policy.security == ExecSecurity::Full && policy.ask != ExecAsk::Always;
-    if let Some(file) = file.filter(|file| is_unlimited && file.exists()) {
-        let message = format!("{} is not read, so every command runs; repeat its limits here", file.display());
-        resolver.warn("tools.exec", message);
+impl From<Security> for ExecSecurity {
+    fn from(security: Security) -> Self {
+        match security {
+            Security::Deny => Self::Deny,
+            Security::Allowlist => Self::Allowlist,
+            Security::Full => Self::Full,
+        }
+    }
+}
+
+impl From<Ask> for ExecAsk {
+    fn from(ask: Ask) -> Self {
+        match ask {
+            Ask::Off => Self::Off,
+            Ask::OnMiss => Self::OnMiss,
+            Ask::Always => Self::Always,
+        }
     }
 }
 
@@ -118,24 +130,21 @@ impl ExecSection {
             Some(Mode::Full) => (ExecSecurity::Full, ExecAsk::Off),
             None => (policy.security, policy.ask),
         };
-        policy.security = match self.security {
-            Some(Security::Deny) => ExecSecurity::Deny,
-            Some(Security::Allowlist) => ExecSecurity::Allowlist,
-            Some(Security::Full) => ExecSecurity::Full,
-            None => policy.security,
-        };
-        policy.ask = match self.ask {
-            Some(Ask::Off) => ExecAsk::Off,
-            Some(Ask::OnMiss) => ExecAsk::OnMiss,
-            Some(Ask::Always) => ExecAsk::Always,
-            None => policy.ask,
-        };
+        if let Some(security) = self.security.map(ExecSecurity::from) {
+            policy.security = if self.mode.is_some() { security.min(policy.security) } else { security };
+        }
+        policy.ask = self.ask.map_or(policy.ask, ExecAsk::from);
+        policy.strict_inline_eval = self.strict_inline_eval.unwrap_or(policy.strict_inline_eval);
         let seconds = |seconds: u32| Duration::from_secs(seconds.into());
         policy.approval_timeout = self.approval_timeout_seconds.map_or(policy.approval_timeout, seconds);
         settings.timeout = self.timeout_seconds.or(self.timeout_sec).map_or(settings.timeout, seconds);
         if let Some(folders) = &self.path_prepend {
             settings.path_prepend = folders.iter().map(|folder| resolver.path_of(folder)).collect();
         }
+    }
+
+    pub fn has_allowlist(&self) -> bool {
+        self.allowlist.is_some()
     }
 
     pub fn names_host(&self) -> bool {

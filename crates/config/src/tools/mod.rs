@@ -1,5 +1,6 @@
 //! `tools`: what agents may call, and how the workspace tools behave.
 
+mod by_sender;
 mod exec;
 mod rights;
 mod web;
@@ -14,15 +15,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+pub(crate) use by_sender::by_sender;
 pub use exec::ExecSettings;
+pub(crate) use exec::{Ask, Security};
+pub(crate) use rights::Rules;
 pub use web::WebFetch;
 
-use self::{
-    exec::ExecSection,
-    rights::{NestedRules, Rules},
-    web::WebSection,
-};
-use crate::{agents::agent_set, resolver::Resolver};
+use self::{exec::ExecSection, rights::NestedRules, web::WebSection};
+use crate::{agents::agent_set, openclaw::StoredApprovals, resolver::Resolver};
 
 /// What every agent may call.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -63,14 +63,17 @@ struct Level {
     fs: FsSection,
     /// Rules by provider. Baton cannot tell providers apart here, so it applies them to all.
     by_provider: BTreeMap<String, Rules>,
-    /// Rules by sender. Baton cannot tell senders apart here, so it applies them to all.
+    /// Rules by who asked: "id:ID", "channel:PLATFORM:ID", "username:HANDLE", "name:NAME" or "*".
     tools_by_sender: BTreeMap<String, Rules>,
 }
 
 /// Commands that ask to run outside their confinement. An owner approves each.
 #[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct ElevatedSection {
+    /// The people in chats for whom a command may ask, by platform. Default: anyone.
+    #[schemars(extend("x-closed" = {}))]
+    allow_from: Option<BTreeMap<String, Vec<String>>>,
     /// False refuses them without asking, whatever a narrower block says. Default: true.
     #[schemars(extend("x-closed" = false))]
     enabled: Option<bool>,
@@ -139,6 +142,7 @@ impl ToolsSection {
         &self,
         agent: &mut AgentPolicy,
         own: [(&AgentToolsSection, &str); 2],
+        approvals: &StoredApprovals,
         resolver: &mut Resolver,
     ) -> ExecSettings {
         let levels = [(&self.for_all, "tools"), (&own[0].0.level, own[0].1), (&own[1].0.level, own[1].1)];
@@ -151,10 +155,12 @@ impl ToolsSection {
                     "is ignored; name paths in sandbox.read or sandbox.write",
                 );
             }
-            agent.tools.0.extend(level.conditional_rules(key, resolver));
+            agent.tools.0.extend(level.provider_rules(key, resolver));
+            agent.tools_by_sender.insert(0, by_sender(&level.tools_by_sender, key, resolver));
             agent.tools_as_child.0.extend(level.subagents.layers(&format!("{key}.subagents"), resolver));
             agent.tools_in_sandbox.0.extend(level.sandbox.layers(&format!("{key}.sandbox"), resolver));
             agent.exec.may_elevate &= level.elevated.enabled != Some(false);
+            agent.exec.elevated_for.extend(level.elevated.allow_from.as_ref().map(by_sender::keys_by_platform));
         }
         agent.tools_in_sandbox.0.push(NestedRules::sandbox_layer(&levels.map(|(level, _)| &level.sandbox)));
         for (_, key) in own.iter().filter(|(section, _)| section.agent_to_agent.is_some()) {
@@ -171,22 +177,19 @@ impl ToolsSection {
         if let Some((level, key)) = levels.iter().rfind(|(level, _)| level.exec.names_host()) {
             level.exec.enforce_host(agent, &format!("{key}.exec.host"), resolver);
         }
-        exec::warn_of_approvals_file(&agent.exec, resolver);
+        let has_allowlist = levels.iter().any(|(level, _)| level.exec.has_allowlist());
+        approvals.apply_to(&agent.id, (&mut agent.exec, &settings), has_allowlist, resolver);
         settings
     }
 }
 
 impl Level {
-    fn conditional_rules(&self, key: &str, resolver: &mut Resolver) -> Vec<ToolFilter> {
+    fn provider_rules(&self, key: &str, resolver: &mut Resolver) -> Vec<ToolFilter> {
         let mut layers = Vec::new();
-        for (block, whom, rules) in
-            [("byProvider", "provider", &self.by_provider), ("toolsBySender", "sender", &self.tools_by_sender)]
-        {
-            for (name, rules) in rules {
-                let key = format!("{key}.{block}.{name}");
-                resolver.warn(&key, format!("cannot be enforced for one {whom}, so it applies to every {whom}"));
-                layers.extend(rules.layers(&key, resolver));
-            }
+        for (name, rules) in &self.by_provider {
+            let key = format!("{key}.byProvider.{name}");
+            resolver.warn(&key, "cannot be enforced for one provider, so it applies to every provider");
+            layers.extend(rules.layers(&key, resolver));
         }
         layers
     }

@@ -15,7 +15,7 @@ use crate::resolver::Resolver;
 /// Tool names, globs and groups: group:fs, group:runtime, group:web and group:sessions. Deny wins.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct Rules {
+pub(crate) struct Rules {
     /// The tools to start from. Default: "full".
     #[schemars(extend("x-closed" = "minimal"))]
     profile: Option<Profile>,

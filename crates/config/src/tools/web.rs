@@ -48,6 +48,9 @@ struct FetchSection {
     /// The most characters of text that one call returns. Default: 50000.
     #[schemars(range(min = 1))]
     max_chars: Option<usize>,
+    /// A ceiling on `maxChars`.
+    #[schemars(range(min = 1))]
+    max_chars_cap: Option<usize>,
     /// The most bytes that are downloaded. Default: 5 MiB.
     #[schemars(range(min = 1))]
     max_response_bytes: Option<usize>,
@@ -69,7 +72,7 @@ impl WebSection {
         let fetch = &self.fetch;
         WebFetch {
             allow_private_network: fetch.allow_private_network,
-            max_chars: fetch.max_chars.unwrap_or(50_000),
+            max_chars: fetch.max_chars.unwrap_or(50_000).min(fetch.max_chars_cap.unwrap_or(usize::MAX)),
             max_response_bytes: fetch.max_response_bytes.unwrap_or(5 << 20),
             max_redirects: fetch.max_redirects.unwrap_or(5),
             timeout: Duration::from_secs(fetch.timeout_seconds.unwrap_or(30).into()),

@@ -6,6 +6,7 @@ mod agents;
 mod catalogue;
 mod files;
 mod models;
+mod openclaw;
 mod reload;
 mod restrictions;
 mod secrets;

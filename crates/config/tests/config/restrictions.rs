@@ -1,4 +1,7 @@
-use baton_domain::policy::{ExecVerdict, Sandbox, SandboxMode, Visibility, WorkspaceAccess};
+use baton_domain::{
+    Platform,
+    policy::{ExecVerdict, Sandbox, SandboxMode, Sender, ToolRights, ToolsBySender, Visibility, WorkspaceAccess},
+};
 
 use super::*;
 
@@ -82,6 +85,7 @@ fn commands_run_ask_or_are_refused() {
     for closed in [
         "{security: 'strict'}",
         "{securty: 'deny'}",
+        "{mode: 'deny', security: 'full'}",
         "{security: '${UNSET}'}",
         "{host: 'sandbox'}",
         "{denyPatterns: ['rm']}",
@@ -147,9 +151,11 @@ fn mcp_tools_can_be_denied_as_a_group() {
 }
 
 #[test]
-fn a_limit_on_sandboxes_visibility_applies_to_all() {
-    let config = team("sessions: {visibility: 'all'}", "sandbox: {sessionToolsVisibility: 'spawned'}");
-    assert_eq!(config.policy.visibility, Visibility::Tree);
+fn a_sandbox_sees_only_its_tree_unless_it_is_told_otherwise() {
+    let visibility = |own| agent(&team("sessions: {visibility: 'all'}", own), "main").visibility_in_sandbox;
+    assert_eq!(visibility("sandbox: {mode: 'all'}"), Visibility::Tree);
+    assert_eq!(visibility("sandbox: {sessionToolsVisibility: 'spawned'}"), Visibility::Tree);
+    assert_eq!(visibility("sandbox: {sessionToolsVisibility: 'all'}"), Visibility::All);
 }
 
 #[test]
@@ -163,12 +169,27 @@ fn a_model_policy_limits_what_can_be_named() {
 }
 
 #[test]
-fn openclaws_approvals_file_is_a_warning_until_the_config_limits_commands() {
-    let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("exec-approvals.json"), "{}").unwrap();
-    for (security, warns) in [("full", true), ("allowlist", false)] {
-        fs::write(folder.path().join("openclaw.json"), format!("{{tools: {{exec: {{security: '{security}'}}}}}}"))
-            .unwrap();
-        assert_eq!(warnings(&loader(folder.path()).load().unwrap()).contains("exec-approvals.json is not read"), warns);
-    }
+fn a_rule_by_sender_is_for_that_sender_and_the_agents_own_comes_first() {
+    let global = "toolsBySender: {'id:7': {}, '*': {deny: ['exec']}}";
+    let agent = agent(&team(global, "tools: {toolsBySender: {'channel:telegram:8': {deny: ['read']}}}"), "main");
+    let permitted = |id: Option<&str>| {
+        let platform = Platform("telegram".into());
+        let sender = id.map(|id| Sender { platform, id: id.into(), username: String::new(), name: String::new() });
+        let limits = ToolRights(ToolsBySender::limits(&agent.tools_by_sender, sender.as_ref()));
+        ["read", "exec"].map(|tool| agent.tools.permits(tool) && limits.permits(tool))
+    };
+    let senders = [Some("7"), Some("8"), Some("9"), None];
+    assert_eq!(senders.map(permitted), [[true, true], [false, true], [true, false], [true, false]]);
+}
+
+#[test]
+fn strict_inline_eval_asks_about_code_in_a_commands_arguments() {
+    let exec = agent(&team("exec: {allowlist: ['python3', 'find'], strictInlineEval: true}", ""), "main").exec;
+    let verdicts = ["python3 a.py -c", "python3 -Ic 'print(1)'", "find ."].map(|command| exec.judge(command, false));
+    assert_eq!(verdicts, [ExecVerdict::Run, ExecVerdict::Ask, ExecVerdict::Ask]);
+}
+
+#[test]
+fn a_gateway_that_asks_for_tls_stays_on_loopback() {
+    assert!(config("{gateway: {bind: 'lan', tls: {enabled: true}}}").gateway.address.ip().is_loopback());
 }

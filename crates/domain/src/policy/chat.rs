@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::{Requester, Role};
+
 /// Whether a message is heard.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Admission {
@@ -15,15 +17,15 @@ pub enum Admission {
     Heard,
 }
 
-/// How well the allowlists know a sender, which decides who may approve a command.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
-    /// A list names this sender.
-    Named,
-    /// The lists name only others. `"*"` names nobody.
-    Guest,
-    /// No list names anybody.
-    Unranked,
+/// What the config grants to a message's sender. Who is paired is stored, so the config cannot know that.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Standing {
+    /// The sender, if they are not paired. `may_approve` holds only if they turn out to be an owner.
+    pub requester: Requester,
+    /// Their role if they are paired.
+    pub role_if_paired: Role,
+    /// They may use slash commands.
+    pub may_command: bool,
 }
 
 /// How long a thread stays bound to its child.

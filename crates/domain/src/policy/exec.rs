@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use wildmatch::WildMatch;
 
+use super::SenderKey;
+
 /// An agent's `tools.exec` block.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ExecPolicy {
@@ -17,10 +19,16 @@ pub struct ExecPolicy {
     pub approval_timeout: Duration,
     /// `tools.elevated.enabled`: whether a command may ask to run outside its confinement.
     pub may_elevate: bool,
+    /// Each `tools.elevated.allowFrom`. For a chat's request to ask that, its writer must be in all of them.
+    pub elevated_for: Vec<Vec<SenderKey>>,
+    /// `strictInlineEval`: no allowlist covers a command that may carry a program in its arguments.
+    pub strict_inline_eval: bool,
+    /// OpenClaw's stored exec approvals. A command gets the strictest verdict of these and this policy.
+    pub stored: Vec<ExecPolicy>,
 }
 
-/// `tools.exec.security`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// `tools.exec.security`, from the strictest to the most lenient.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ExecSecurity {
     /// No command runs.
     Deny,
@@ -41,8 +49,8 @@ pub enum ExecAsk {
     Always,
 }
 
-/// What happens to one command.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// What happens to one command, from the most lenient to the strictest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ExecVerdict {
     /// It runs.
     Run,
@@ -60,6 +68,9 @@ impl Default for ExecPolicy {
             allowlist: Vec::new(),
             approval_timeout: Duration::from_secs(1800),
             may_elevate: true,
+            elevated_for: Vec::new(),
+            strict_inline_eval: false,
+            stored: Vec::new(),
         }
     }
 }
@@ -67,6 +78,17 @@ impl Default for ExecPolicy {
 impl ExecPolicy {
     /// Judges a command. One that `sets_env` is never listed, since a variable can change what a program does.
     pub fn judge(&self, command: &str, sets_env: bool) -> ExecVerdict {
+        let own = self.own_verdict(command, sets_env);
+        match self.stored.iter().map(|stored| stored.own_verdict(command, sets_env)).max() {
+            Some(ExecVerdict::Refuse(_)) => {
+                ExecVerdict::Refuse("OpenClaw's stored exec approvals do not allow this command")
+            }
+            Some(stored) => own.max(stored),
+            None => own,
+        }
+    }
+
+    fn own_verdict(&self, command: &str, sets_env: bool) -> ExecVerdict {
         match (self.security, self.ask) {
             (ExecSecurity::Deny, _) => ExecVerdict::Refuse("tools.exec.security is \"deny\", so no command can run"),
             (_, ExecAsk::Always) => ExecVerdict::Ask,
@@ -91,6 +113,9 @@ impl ExecPolicy {
 
     fn lists(&self, command: &str) -> bool {
         let Some(words) = shlex::split(command).filter(|_| is_literal(command)) else { return false };
+        if self.strict_inline_eval && may_carry_code(&words) {
+            return false;
+        }
         self.allowlist.iter().filter_map(|entry| shlex::split(entry)).any(|entry| covers(&entry, &words))
     }
 }
@@ -117,6 +142,20 @@ fn is_literal(command: &str) -> bool {
         previous = c;
         plain && !c.is_control()
     })
+}
+
+/// Whether a command's arguments may be a program. Each interpreter has flags of its own for that, so any flag counts.
+fn may_carry_code(words: &[String]) -> bool {
+    let Some((program, arguments)) = words.split_first() else { return false };
+    let name = program.rsplit('/').next().unwrap_or(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    match name {
+        "awk" | "gawk" | "mawk" | "nawk" | "sed" | "gsed" | "make" | "gmake" | "find" | "xargs" | "env" | "deno" => {
+            true
+        }
+        "python" | "pypy" | "node" | "nodejs" | "bun" | "ruby" | "perl" | "php" | "lua" | "osascript" | "sh"
+        | "bash" | "dash" | "zsh" => arguments.first().is_some_and(|argument| argument.starts_with('-')),
+        _ => false,
+    }
 }
 
 fn covers(entry: &[String], words: &[String]) -> bool {

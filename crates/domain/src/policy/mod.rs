@@ -3,6 +3,7 @@
 mod chat;
 mod exec;
 pub mod mcp_names;
+mod people;
 mod sandbox;
 pub mod tool_names;
 mod tools;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 pub use chat::{Admission, Standing, ThreadLimits};
 pub use exec::{ExecAsk, ExecPolicy, ExecSecurity, ExecVerdict};
+pub use people::{Requester, Role, Sender, SenderKey, ToolsBySender};
 pub use sandbox::{Sandbox, SandboxMode, SandboxPolicy, WorkspaceAccess};
 pub use tools::{ToolFilter, ToolRights};
 
@@ -78,6 +80,12 @@ pub struct AgentPolicy {
     pub tools_as_child: ToolRights,
     /// `tools.sandbox.tools`: narrows `tools` when it is sandboxed.
     pub tools_in_sandbox: ToolRights,
+    /// `tools.toolsBySender`: narrows `tools` by who asked. The agent's own block comes before the global one.
+    pub tools_by_sender: Vec<ToolsBySender>,
+    /// `guests: "trusted"`: the guests who write to it are members.
+    pub trusts_guests: bool,
+    /// `sandbox.sessionToolsVisibility`: the most that its sandboxed sessions can see.
+    pub visibility_in_sandbox: Visibility,
     /// Which commands run, and which need approval.
     pub exec: ExecPolicy,
     /// When and how its commands are sandboxed.
@@ -98,6 +106,9 @@ impl AgentPolicy {
             tools: ToolRights::default(),
             tools_as_child: ToolRights::default(),
             tools_in_sandbox: ToolRights::default(),
+            tools_by_sender: Vec::new(),
+            trusts_guests: false,
+            visibility_in_sandbox: Visibility::Tree,
             exec: ExecPolicy::default(),
             sandbox: SandboxPolicy::default(),
         }
@@ -126,6 +137,8 @@ impl Default for Budget {
 pub struct SubagentPolicy {
     /// `allowAgents`. An agent may always spawn itself.
     pub allow_agents: AgentSet,
+    /// `requireAgentId`: a spawn must name its agent.
+    pub require_agent_id: bool,
     /// `model`. Its fallbacks are tried before the child's agent's own.
     pub model: Option<ModelChain>,
     /// `thinking`.
@@ -146,6 +159,7 @@ impl Default for SubagentPolicy {
     fn default() -> Self {
         Self {
             allow_agents: AgentSet::Only(Vec::new()),
+            require_agent_id: false,
             model: None,
             thinking: None,
             max_depth: 1,

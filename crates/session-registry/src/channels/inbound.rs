@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use baton_config::channels::{Bot, Channels, Envelope, Venue};
-use baton_domain::{ChatAddress, Platform, policy::Admission};
+use baton_domain::{ChatAddress, KeyError, Platform, policy::Admission};
 use baton_proto::{
     WireError, optional,
     registry::v1::{ChatKind, ReceiveRequest},
@@ -55,23 +55,30 @@ fn judge(
         ChatKind::Unspecified => return Err(WireError::Missing("kind")),
     };
     let (chat, thread) = (&address.chat, address.thread.as_deref());
-    let envelope =
-        Envelope { venue, chat, former_chat, thread, sender: &request.sender_id, username: &request.sender_username };
-    let session =
-        channels.session_for(bot, &envelope).map_err(|error| WireError::Invalid("place", error.to_string()))?;
+    let envelope = Envelope {
+        venue,
+        chat,
+        former_chat,
+        thread,
+        sender: &request.sender_id,
+        username: &request.sender_username,
+        name: &request.sender_name,
+        roles: &request.sender_roles,
+    };
+    let invalid = |error: KeyError| WireError::Invalid("place", error.to_string());
     Ok(ChatMessage {
-        session,
+        session: channels.session_for(bot, &envelope).map_err(invalid)?,
+        guest_session: channels.session_for_guest(bot, &envelope).map_err(invalid)?,
         admission: bot.admit(&envelope),
         standing: bot.standing(&envelope),
         threads: bot.threads(venue),
-        in_group: venue != Venue::Direct,
         address,
         id: required("message_id", optional(request.message_id))?,
         sender_id: required("sender_id", optional(request.sender_id))?,
         sender_name: request.sender_name,
         written_at: request.written_at,
         text: request.text,
-        quote: request.quote,
+        quote: if bot.shows_quotes { request.quote } else { String::new() },
         attachments: request.attachments,
         addressed: request.addressed,
     })

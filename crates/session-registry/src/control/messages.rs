@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use baton_domain::{Folder, Folders, Origin, RunId};
+use baton_domain::{Folder, Folders, Origin, RunId, policy::Requester};
 use baton_proto::{WireError, optional, parse_optional, registry::v1::CompleteRequest, required, v1 as pb, wire};
 use baton_transitions::{Choices, Earlier, Request, Run, Snapshot, Speaker, State};
 use tonic::Status;
@@ -72,7 +72,7 @@ impl Control {
             sender: None,
             origin: Origin::Api,
             request_id: parse_optional("request_id", &request.request_id)?,
-            may_approve: true,
+            requester: Requester::operator(),
             history: history.collect(),
             choices: Choices {
                 folders: read_folders(request.workspaces)?,

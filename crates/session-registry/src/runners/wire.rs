@@ -36,6 +36,8 @@ fn turn(assignment: Assignment) -> pb::Turn {
         session_key: assignment.session.into(),
         root_run_id: assignment.root.to_string(),
         subagent: assignment.subagent,
+        private: assignment.private,
+        skill_limit: assignment.skills.map(|names| pb::SkillLimit { names }),
         models: assignment.models.iter().map(ToString::to_string).collect(),
         thinking: wire::text(assignment.thinking.map(|level| level.as_str())),
         tools: assignment.tools.0.into_iter().map(Into::into).collect(),

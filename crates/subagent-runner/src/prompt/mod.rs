@@ -22,6 +22,8 @@ pub struct Recipe {
     pub agent: AgentId,
     pub workspace: Arc<View>,
     pub subagent: bool,
+    /// The owner's personal files may enter it.
+    pub private: bool,
     pub sandbox: Option<Sandbox>,
     pub rights: ToolRights,
     /// Before `rights` are applied.
@@ -63,8 +65,8 @@ impl Recipe {
     }
 
     fn has_same_reader(&self, other: &Self) -> bool {
-        (self.subagent, self.sandbox, &self.rights, &self.workspace_tools)
-            == (other.subagent, other.sandbox, &other.rights, &other.workspace_tools)
+        (self.subagent, self.private, self.sandbox, &self.rights, &self.workspace_tools)
+            == (other.subagent, other.private, other.sandbox, &other.rights, &other.workspace_tools)
     }
 }
 

@@ -52,6 +52,7 @@ pub fn system_prompt(recipe: &Recipe, tools: &[ToolDefinition]) -> Option<String
     let role = if recipe.subagent { SUBAGENT } else { SILENCE };
     let always = [reader.identity()?, role.to_owned(), AUTHORITY.to_owned()];
     let files = recipe.workspace.bootstrap.iter().filter(|file| file.for_subagents || !recipe.subagent);
+    let files = files.filter(|file| recipe.private || !file.private);
     let files = files.map(|file| format!("# {} in your workspace\n{}", file.name, file.text));
     let sections: Vec<_> = always.into_iter().chain(reader.delegation()).chain(reader.skills()).chain(files).collect();
     Some(sections.join("\n\n"))

@@ -54,9 +54,10 @@ impl Setting {
         let recipe = Recipe {
             agent: agent.clone(),
             subagent: offer.subagent,
+            private: offer.private,
             sandbox: offer.sandbox.map(Into::into),
             rights: ToolRights(offer.tools.into_iter().map(Into::into).collect()),
-            workspace: library.view(&config, agent),
+            workspace: library.view_within(&config, agent, offer.skill_limit.map(|limit| limit.names)),
             workspace_tools: runner.toolbox.definitions(&config).await,
             config,
         };

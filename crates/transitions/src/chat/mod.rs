@@ -8,7 +8,7 @@ mod threads;
 
 pub use addresses::{BotId, Destination};
 use baton_domain::{
-    ChatAddress, Origin, Platform, RequestId, SessionKey, SlashCommand,
+    ChatAddress, Origin, Platform, RequestId, SessionKey, SlashCommand, Verb,
     policy::{Admission, Standing, ThreadLimits},
     split_command,
     text::excerpt,
@@ -40,16 +40,16 @@ pub struct ChatMessage {
     pub quote: String,
     /// What came with it and cannot be read, each in words.
     pub attachments: Vec<String>,
-    /// It was written where several people share the session.
-    pub in_group: bool,
     /// It mentions the bot, replies to it, or is a command that names it.
     pub addressed: bool,
     /// Whether it is heard.
     pub admission: Admission,
-    /// Whether its sender may approve. Absent: the config rules that out.
-    pub standing: Option<Standing>,
+    /// What its sender may do.
+    pub standing: Standing,
     /// The session that answers, unless the message is in a child's thread.
     pub session: SessionKey,
+    /// The same if the sender is a guest.
+    pub guest_session: SessionKey,
     /// Absent if no thread can be opened in its chat.
     pub threads: Option<ThreadLimits>,
 }
@@ -78,6 +78,9 @@ impl Transaction<'_> {
         if overheard || !self.count_message(message)? {
             return Ok(());
         }
+        if !message.standing.may_command && is_limited_command(&message.text) {
+            return self.notify(&message.address, "You cannot use commands here (commands.allowFrom).".to_owned());
+        }
         if !message.attachments.is_empty() {
             let what = message.attachments.join(" or ");
             self.notify(&message.address, format!("I cannot read {what}. Please put what matters into text."))?;
@@ -86,13 +89,17 @@ impl Transaction<'_> {
             return Ok(());
         }
         self.note_thread_support(message)?;
+        let requester = self.requester_of(message)?;
+        let session = if requester.is_guest() { &message.guest_session } else { &message.session };
+        // An owner's later turns read the same transcript, so the model must be able to tell whose words these were.
+        let mark = if requester.is_guest() { " (guest)" } else { "" };
         let request = Request {
-            session: child.unwrap_or_else(|| message.session.clone()),
+            session: child.unwrap_or_else(|| session.clone()),
             text: text_for_model(message),
-            sender: message.in_group.then(|| plain_name(&message.sender_name)),
+            sender: requester.in_group.then(|| plain_name(&message.sender_name) + mark),
             origin: Origin::Chat(message.address.clone()),
             request_id: Some(request_id.of_chat()),
-            may_approve: self.may_approve(message)?,
+            requester,
             history: Vec::new(),
             choices: Choices::default(),
         };
@@ -129,6 +136,12 @@ impl Transaction<'_> {
         self.forget_quiet_senders()?;
         self.forget_orphaned_threads()
     }
+}
+
+/// Whether `commands.allowFrom` applies to a text. Any command may name a skill. Approvals have a rule of their own.
+fn is_limited_command(text: &str) -> bool {
+    let answers_approval = SlashCommand::parse(text).is_some_and(|it| matches!(it.verb, Verb::Approve | Verb::Deny));
+    split_command(text).is_some() && !answers_approval
 }
 
 fn request_id(message: &ChatMessage) -> Result<RequestId> {

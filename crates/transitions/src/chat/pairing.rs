@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use baton_domain::{ChatAddress, Timestamp, policy::Standing};
+use baton_domain::{
+    ChatAddress, Timestamp,
+    policy::{Requester, Role},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{BotId, ChatMessage, plain_name};
@@ -81,15 +84,17 @@ impl Transaction<'_> {
         Ok(pairings.iter().any(|pairing| pairing.is_approved() && pairing.sender_id == message.sender_id))
     }
 
-    /// Where the config or the operator has named anybody, only they may approve.
-    pub(super) fn may_approve(&mut self, message: &ChatMessage) -> Result<bool> {
-        Ok(match message.standing {
-            None => false,
-            Some(Standing::Named) => true,
-            _ if self.is_paired(message)? => true,
-            Some(Standing::Guest) => false,
-            Some(Standing::Unranked) => !self.pairings_of(&message.address)?.iter().any(Pairing::is_approved),
-        })
+    /// The writer of a message: what the config grants them, with what their pairing and their agent add.
+    pub(super) fn requester_of(&mut self, message: &ChatMessage) -> Result<Requester> {
+        let mut requester = message.standing.requester.clone();
+        if message.standing.role_if_paired > requester.role && self.is_paired(message)? {
+            requester.role = message.standing.role_if_paired;
+        }
+        if self.policy.agent(message.session.agent()).is_some_and(|agent| agent.trusts_guests) {
+            requester.role = requester.role.max(Role::Member);
+        }
+        requester.may_approve &= requester.role == Role::Owner;
+        Ok(requester)
     }
 
     /// Gives an unknown sender a code, once for as long as it lasts.

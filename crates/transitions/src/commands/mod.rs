@@ -6,7 +6,12 @@ use baton_domain::{Arguments, Ending, RunId, SessionKey, SlashCommand, Verb, com
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Error, Record, Request, Result, RunKind, Transaction, error::refuse, lifecycle::Cause, model_chain};
+use crate::{
+    Error, Record, Request, Result, RunKind, Transaction,
+    error::refuse,
+    lifecycle::{Actor, Cause},
+    model_chain,
+};
 
 /// The skills of one agent that work as slash commands, as runners last reported them. Keyed by the agent's id.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +35,9 @@ impl Transaction<'_> {
     pub(crate) fn obey(&mut self, command: SlashCommand, request: Request) -> Result<RunId> {
         let key = request.session.clone();
         self.agent(key.agent())?;
+        if command.verb == Verb::New && !self.may_stop_all(&request.requester, &key)? {
+            refuse!(Forbidden, "that would stop work for someone else; wait until it has ended");
+        }
         if command.verb == Verb::New && !command.argument.is_empty() {
             self.start_afresh(&key, Cause::Command)?;
             return self.accept_message(Request { text: command.argument, ..request });
@@ -40,8 +48,8 @@ impl Transaction<'_> {
             Err(Error::Refused(refusal)) => format!("That did not work: {refusal}."),
             answer => answer?,
         };
-        let session = self.session(&key)?.clone();
-        let id = self.open_request(RunKind::Command, session, &request.text, request.origin, request.request_id)?;
+        let actor = Actor::new(self.session(&key)?.clone(), request.requester);
+        let id = self.open_request(RunKind::Command, actor, &request.text, request.origin, request.request_id)?;
         self.say(id, answer)?;
         self.close_run(id, Ending::Ok)?;
         Ok(id)
@@ -50,7 +58,8 @@ impl Transaction<'_> {
     fn answer(&mut self, command: &SlashCommand, request: &Request) -> Result<String> {
         let (key, argument) = (&request.session, command.argument.as_str());
         Ok(match command.verb {
-            Verb::Stop => match self.stop_session(key, Cause::Command)? {
+            Verb::Stop => match self.stop_session_for(&request.requester, key, Cause::Command)? {
+                0 if !self.session(key)?.is_idle() => "Nothing of yours is running.".to_owned(),
                 0 => "Nothing is running.".to_owned(),
                 _ => "Stopped.".to_owned(),
             },
@@ -59,9 +68,9 @@ impl Transaction<'_> {
                 "Started a fresh conversation.".to_owned()
             }
             Verb::Status => self.describe_session(key)?,
-            Verb::Model => self.choose_model(key, argument)?,
+            Verb::Model => self.choose_model(request, argument)?,
             Verb::Subagents if matches!(argument, "" | "list") => self.describe_subagents(key)?,
-            Verb::Subagents => self.order_subagents(key, argument)?,
+            Verb::Subagents => self.order_subagents(request, argument)?,
             Verb::Agents => self.describe_agents(key),
             Verb::Approve | Verb::Deny => self.decide(command, request)?,
             Verb::Help => self.describe_commands(key)?,
@@ -80,9 +89,12 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    fn choose_model(&mut self, key: &SessionKey, name: &str) -> Result<String> {
-        let policy = self.policy;
+    fn choose_model(&mut self, request: &Request, name: &str) -> Result<String> {
+        let (policy, key) = (self.policy, &request.session);
         if !matches!(name, "" | "list" | "status") {
+            if request.requester.is_guest() && request.requester.in_group {
+                refuse!(Forbidden, "the model is the whole group's, so a guest cannot change it");
+            }
             self.set_model(key, name)?;
         }
         let chain: Vec<_> = model_chain(policy, self.session(key)?).iter().map(|model| format!("`{model}`")).collect();
@@ -93,7 +105,7 @@ impl Transaction<'_> {
         Ok(answer)
     }
 
-    fn order_subagents(&mut self, key: &SessionKey, argument: &str) -> Result<String> {
+    fn order_subagents(&mut self, request: &Request, argument: &str) -> Result<String> {
         let (action, rest) = first_word(argument);
         let is_steer = action.eq_ignore_ascii_case("steer");
         let (target, message) = if is_steer { first_word(rest) } else { (rest, "") };
@@ -101,15 +113,16 @@ impl Transaction<'_> {
             refuse!(Invalid, "use /subagents, /subagents kill NAME, /subagents kill all or /subagents steer NAME TEXT");
         }
         let arguments = Arguments::parse(&json!({"action": action, "target": target, "message": message}).to_string())?;
-        let caller = self.session(key)?.clone();
-        self.control_subagents(&caller, &arguments)?;
-        Ok(if is_steer { "Passed on." } else { "Stopped." }.to_owned())
+        let caller = Actor::new(self.session(&request.session)?.clone(), request.requester.clone());
+        let result = self.control_subagents(&caller, &arguments)?;
+        let done = if result["killed"] == json!([]) { "Nothing was stopped." } else { "Stopped." };
+        Ok(if is_steer { "Passed on." } else { done }.to_owned())
     }
 
     fn decide(&mut self, command: &SlashCommand, request: &Request) -> Result<String> {
         let (id, decision) = first_word(&command.argument);
-        if !request.may_approve {
-            refuse!(Forbidden, "only a sender in the channel's allowFrom can answer an approval");
+        if !request.requester.may_approve {
+            refuse!(Forbidden, "you cannot answer approvals here; an owner can, also with the CLI or the dashboard");
         }
         // OpenClaw's form puts the decision after the id.
         let approve = match (command.verb, decision.to_lowercase().as_str()) {

@@ -3,10 +3,11 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use baton_domain::{
-    EntryBody, Epoch, Folders, Origin, RequestId, RunId, SessionKey, SlashCommand, Step, Usage, limits, text::excerpt,
+    EntryBody, Epoch, Folders, Origin, RequestId, RunId, SessionKey, SlashCommand, Step, Usage, limits, policy::Requester,
+    text::excerpt,
 };
 
-use super::{Earlier, Fingerprint, model_chain};
+use super::{Actor, Earlier, Fingerprint, model_chain};
 use crate::{
     Allowance, Caller, Child, Clock, Delivery, Result, Run, RunKind, Session, Started, State, Transaction,
     error::refuse,
@@ -25,8 +26,8 @@ pub struct Request {
     pub origin: Origin,
     /// Makes a repeat harmless.
     pub request_id: Option<RequestId>,
-    /// The writer may answer approvals.
-    pub may_approve: bool,
+    /// Its writer, whose rights it and all that it starts have.
+    pub requester: Requester,
     /// What a new session's transcript begins with.
     pub history: Vec<Earlier>,
     /// What only an API caller can choose.
@@ -83,7 +84,8 @@ impl Transaction<'_> {
         let session = self.session_or_new(&request.session)?;
         self.check_addressable(&session)?;
         let is_new = session.is_blank();
-        let id = self.open_request(RunKind::Request, session, &request.text, request.origin, request.request_id)?;
+        let actor = Actor::new(session, request.requester);
+        let id = self.open_request(RunKind::Request, actor, &request.text, request.origin, request.request_id)?;
         self.run_mut(id)?.folders = request.choices.folders;
         self.take_history(id, request.history, is_new)?;
         self.enqueue(id, EntryBody::User { text: request.text, sender: request.sender })?;
@@ -115,15 +117,15 @@ impl Transaction<'_> {
     pub(crate) fn open_request(
         &mut self,
         kind: RunKind,
-        session: Session,
+        actor: Actor,
         text: &str,
         origin: Origin,
         request_id: Option<RequestId>,
     ) -> Result<RunId> {
-        let agent = self.agent(session.key.agent())?;
+        let agent = self.agent(actor.key.agent())?;
         let allowance = Some(Allowance { budget: agent.budget, reserved: 0 });
-        let run = Run { request_id, allowance, ..self.new_run(kind, &session, text, origin, agent.timeout) };
-        self.store_run(run, session)
+        let run = Run { request_id, allowance, ..self.new_run(kind, &actor, text, origin, agent.timeout) };
+        self.store_run(run, actor.session)
     }
 
     /// Refuses to let a run start others if the chain above it is too long already.
@@ -145,7 +147,8 @@ impl Transaction<'_> {
         delivery: Delivery,
     ) -> Result<RunId> {
         let origin = self.run(parent)?.origin.clone();
-        let mut run = self.new_run(kind, &session, text, origin, timeout);
+        let actor = Actor::new(session, self.run(parent)?.requester());
+        let mut run = self.new_run(kind, &actor, text, origin, timeout);
         let above = self.run_mut(parent)?;
         above.children.push(Child { run: run.id, batch: above.turns, delivery, news: None });
         let caller = Caller { run: parent, session: above.session.clone() };
@@ -154,7 +157,7 @@ impl Transaction<'_> {
         run.trace = run.trace.or_else(|| above.trace.clone());
         self.session_mut(&caller.session)?.started.push(Started { run: run.id, spawned: kind == RunKind::Spawn });
         run.caller = Some(caller);
-        self.store_run(run, session)
+        self.store_run(run, actor.session)
     }
 
     fn store_run(&mut self, run: Run, session: Session) -> Result<RunId> {
@@ -165,7 +168,7 @@ impl Transaction<'_> {
         Ok(id)
     }
 
-    fn new_run(&mut self, kind: RunKind, of: &Session, text: &str, origin: Origin, timeout: Option<Duration>) -> Run {
+    fn new_run(&mut self, kind: RunKind, of: &Actor, text: &str, origin: Origin, timeout: Option<Duration>) -> Run {
         let id = RunId(self.snapshot.new_id());
         let takes_turns = matches!(kind, RunKind::Request | RunKind::Spawn | RunKind::Send);
         Run {
@@ -178,6 +181,7 @@ impl Transaction<'_> {
             root: id,
             nesting: 0,
             origin,
+            requester: Some(of.requester.clone()),
             request_id: None,
             request_digest: None,
             folders: Folders::default(),

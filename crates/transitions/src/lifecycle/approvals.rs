@@ -1,6 +1,6 @@
 //! Commands that wait for a person's decision.
 
-use baton_domain::{Arguments, CallId, Origin, RunId, ToolCall, ToolOutput};
+use baton_domain::{Arguments, CallId, Origin, RunId, ToolCall, ToolOutput, policy::Requester};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -32,7 +32,8 @@ impl Transaction<'_> {
         let held = self.hold_clocks(id)?;
         self.set_record(&approval.id.0, Some(&Asker { run: id, held }))?;
         let Approval { id: code, command, .. } = &approval;
-        let question = format!("{} asks to run:\n\n{command}\n\n/approve {code}\n/deny {code}", visible(&who));
+        let how = how_to_answer(code, &self.run(id)?.requester());
+        let question = format!("{} asks to run:\n\n{command}\n\n{how}", visible(&who));
         self.post(id, PostContent::Verbatim(question))?;
         Ok(approval)
     }
@@ -143,6 +144,17 @@ impl Transaction<'_> {
         ids.sort();
         ids.dedup();
         ids.into_iter().map(|id| self.run(id).cloned()).collect()
+    }
+}
+
+/// Nobody knows who reads a group, so an owner may or may not be there.
+fn how_to_answer(id: &ApprovalId, requester: &Requester) -> String {
+    let in_chat = format!("/approve {id}\n/deny {id}");
+    let elsewhere = format!("in the dashboard, or with the CLI: baton approvals approve {id}");
+    match (requester.may_approve, requester.in_group) {
+        (true, _) => in_chat,
+        (false, true) => format!("Only an owner can answer:\n{in_chat}\n\nIf none is here, they can do so {elsewhere}"),
+        (false, false) => format!("Nobody can answer in this chat. An owner can do so {elsewhere}"),
     }
 }
 

@@ -7,8 +7,8 @@ use baton_domain::{
 };
 use serde_json::json;
 
-use super::oversize::within_limit;
-use crate::{CallState, Error, OpenCall, Purpose, Refusal, Result, Session, Transaction, error::refuse};
+use super::{Actor, oversize::within_limit};
+use crate::{CallState, Error, OpenCall, Purpose, Refusal, Result, Transaction, error::refuse};
 
 /// What became of a call when its time came.
 pub(crate) enum Admitted {
@@ -51,21 +51,27 @@ impl Transaction<'_> {
     }
 
     /// Refuses a tool that the run may not call. Returns the session with the rights that the call has.
-    pub(super) fn check_call(&mut self, id: RunId, call: &ToolCall) -> Result<Session> {
+    pub(super) fn check_call(&mut self, id: RunId, call: &ToolCall) -> Result<Actor> {
         let run = self.run(id)?;
-        let (key, by_skill) = (run.session.clone(), run.turn().and_then(|turn| turn.allowed_tools.clone()));
+        let by_skill = run.turn().and_then(|turn| turn.allowed_tools.clone());
         let is_finally = run.is_closed();
-        let mut session = self.session(&key)?.clone();
+        let mut actor = self.actor_of(id)?;
         if is_finally {
             // The last layer is the spawn's own `tools`, which are for the model. The same spawn ordered these steps.
-            session.tools.0.pop();
+            actor.session.tools.0.pop();
         }
-        self.check_tool(&session, by_skill, &call.name)?;
-        Ok(session)
+        self.check_tool(&actor, by_skill, &call.name)?;
+        Ok(actor)
     }
 
     /// Refuses a command that no approval could let run.
-    pub(super) fn needs_approval(&self, session: &Session, exec: &Arguments) -> Result<bool> {
+    pub(super) fn needs_approval(&self, session: &Actor, exec: &Arguments) -> Result<bool> {
+        let lists = &self.agent(session.key.agent())?.exec.elevated_for;
+        if let Some(sender) = session.requester.sender.as_ref().filter(|_| exec.flag("elevated"))
+            && !lists.iter().all(|list| list.iter().any(|key| key.matches(Some(sender))))
+        {
+            refuse!(Forbidden, "tools.elevated.allowFrom does not name this person, so no command runs unconfined");
+        }
         let sets_env = exec.structure("env").is_some_and(|env| env != json!({}) && env != json!([]));
         let judge = if exec.flag("elevated") { ExecPolicy::judge_elevated } else { ExecPolicy::judge };
         match judge(&self.agent(session.key.agent())?.exec, &exec.required("command")?, sets_env) {

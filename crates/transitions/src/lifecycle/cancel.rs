@@ -43,10 +43,8 @@ impl Transaction<'_> {
     /// Cancels a session's live runs and the work that it started. Returns how many there were.
     pub(crate) fn stop_session(&mut self, key: &SessionKey, cause: Cause) -> Result<usize> {
         let Some(session) = self.find_session(key)? else { return Ok(0) };
-        let mut runs: Vec<_> = session.live.iter().copied().chain(session.started.iter().map(|s| s.run)).collect();
         // Callers first, so that none is woken by the end of what it started.
-        runs.sort();
-        runs.dedup();
+        let runs = session.work();
         runs.iter().try_for_each(|id| self.stop_run(*id, cause))?;
         Ok(runs.len())
     }

@@ -27,6 +27,10 @@ pub struct Assignment {
     pub root: RunId,
     /// The session was spawned.
     pub subagent: bool,
+    /// The prompt may hold the owner's personal files.
+    pub private: bool,
+    /// The only skills that the request's chat gets. Absent: it sets no limit.
+    pub skills: Option<Vec<String>>,
     /// The models to try, in order.
     pub models: Vec<ModelRef>,
     /// The thinking level.
@@ -88,7 +92,7 @@ impl Transaction<'_> {
     pub fn lease(&mut self, id: RunId, runner: RunnerId) -> Result<Option<Assignment>> {
         let Some(&crate::Run { state: State::Ready(since), .. }) = self.find_run(id)? else { return Ok(None) };
         let key = self.run(id)?.session.clone();
-        let session = self.session(&key)?.clone();
+        let session = self.actor_of(id)?;
         let (now, models) = (self.now, model_chain(self.policy, &session));
 
         let run = self.run_mut(id)?;
@@ -106,6 +110,8 @@ impl Transaction<'_> {
             lease,
             root,
             subagent: session.is_spawned(),
+            private: session.requester.is_private(),
+            skills: session.requester.skills.clone(),
             models,
             thinking: session.thinking.or(self.policy.agent(key.agent()).and_then(|agent| agent.thinking)),
             tools: self.rights_of(&session),

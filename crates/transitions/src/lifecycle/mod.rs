@@ -7,6 +7,7 @@
 //! The other modules can hold it up or cut it short on the way.
 
 mod accept;
+mod actor;
 mod api_calls;
 mod approvals;
 mod budget;
@@ -29,6 +30,7 @@ mod turn;
 
 pub(crate) use accept::check_message;
 pub use accept::{Choices, Request};
+pub(crate) use actor::Actor;
 pub(crate) use calls::Admitted;
 pub(crate) use cancel::Cause;
 pub use commit::{Commit, Outcome};

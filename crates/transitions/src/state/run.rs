@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use baton_domain::{
     Announcement, CallId, Digest, Ending, Epoch, FinallyReport, Folders, ModelRef, Origin, RequestId, RunId, RunnerId,
-    SessionKey, Step, Timestamp, ToolOutput, Usage, policy::Budget,
+    SessionKey, Step, Timestamp, ToolOutput, Usage, policy::{Budget, Requester, Role},
 };
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +31,9 @@ pub struct Run {
     pub nesting: usize,
     /// Where the root request came from.
     pub origin: Origin,
+    /// Who wrote the root request. Absent in format 1, so read it through [`Run::requester`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requester: Option<Requester>,
     /// The outside caller's name for the request.
     pub request_id: Option<RequestId>,
     /// Of all that an API caller asked under that name. Absent in runs of format 1.
@@ -249,6 +252,20 @@ impl Child {
 }
 
 impl Run {
+    /// Whom it works for.
+    ///
+    /// Format 1 did not record who wrote in a chat. Such a run keeps the workspace in which it began, as a member's
+    /// does, and gets nothing that is only for owners or for private conversations.
+    pub fn requester(&self) -> Requester {
+        match (&self.requester, &self.origin) {
+            (Some(requester), _) => requester.clone(),
+            (None, Origin::Api) => Requester::operator(),
+            (None, Origin::Chat(_)) => {
+                Requester { role: Role::Member, in_group: true, may_approve: false, ..Requester::operator() }
+            }
+        }
+    }
+
     /// How it ended, if it has.
     pub fn ending(&self) -> Option<Ending> {
         match self.state {

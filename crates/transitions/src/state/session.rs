@@ -170,6 +170,19 @@ impl Session {
         self.parent.is_some() && self.key.kind() == SessionKind::Subagent
     }
 
+    /// Whether work for a guest opened it, by a spawn or a send.
+    pub fn is_guests(&self) -> bool {
+        self.sandbox.is_some_and(|sandbox| sandbox.guest)
+    }
+
+    /// Its live runs and those that they started, callers first.
+    pub(crate) fn work(&self) -> Vec<RunId> {
+        let mut runs: Vec<_> = self.live.iter().copied().chain(self.started.iter().map(|it| it.run)).collect();
+        runs.sort();
+        runs.dedup();
+        runs
+    }
+
     /// Whether retention must leave it alone: it is at work, or a child that stays until its parent goes.
     pub fn is_pinned(&self) -> bool {
         !self.is_idle() || (self.is_spawned() && self.lifetime == Lifetime::Open)

@@ -67,7 +67,7 @@ impl Transaction<'_> {
         message: String,
         delivery: Delivery,
     ) -> Result<RunId> {
-        let id = self.open_child(call.run, RunKind::Bridge, call.caller.clone(), &message, None, delivery)?;
+        let id = self.open_child(call.run, RunKind::Bridge, call.caller.session.clone(), &message, None, delivery)?;
         let run = self.run_mut(id)?;
         run.label = Some(pattern.name().to_owned());
         run.bridge = Some(Bridge { pattern, members, message, steps: Vec::new(), ended: None });

@@ -6,7 +6,7 @@ use baton_domain::{Arguments, RunId, SessionKind, Usage, text::fold};
 use serde_json::{Value, json};
 
 use super::spawn::default_models;
-use crate::{Result, Run, Session, SessionQuery, Transaction, error::refuse, model_chain};
+use crate::{Result, Run, Session, SessionQuery, Transaction, error::refuse, lifecycle::Actor, model_chain};
 
 /// A tool's `limit` and `offset`.
 pub(super) fn page(arguments: &Arguments, default: usize) -> (usize, usize) {
@@ -15,7 +15,7 @@ pub(super) fn page(arguments: &Arguments, default: usize) -> (usize, usize) {
 }
 
 impl Transaction<'_> {
-    pub(super) fn list_sessions(&mut self, caller: &Session, arguments: &Arguments) -> Result<Value> {
+    pub(super) fn list_sessions(&mut self, caller: &Actor, arguments: &Arguments) -> Result<Value> {
         let (limit, offset) = page(arguments, 50);
         let minutes = arguments.count("activeMinutes").filter(|minutes| *minutes > 0);
         let query = SessionQuery {
@@ -57,14 +57,14 @@ impl Transaction<'_> {
     }
 
     /// The session that `sessionKey` names, or else the caller's own.
-    pub(super) fn subject(&mut self, caller: &Session, arguments: &Arguments) -> Result<Session> {
+    pub(super) fn subject(&mut self, caller: &Actor, arguments: &Arguments) -> Result<Session> {
         match ["sessionKey", "label", "agentId"].iter().find_map(|name| arguments.text(name)) {
             Some(name) if name.trim() != "current" => self.by_name(caller, &name),
-            _ => Ok(caller.clone()),
+            _ => Ok(caller.session.clone()),
         }
     }
 
-    pub(super) fn session_status(&mut self, caller: &Session, arguments: &Arguments) -> Result<Value> {
+    pub(super) fn session_status(&mut self, caller: &Actor, arguments: &Arguments) -> Result<Value> {
         let session = self.subject(caller, arguments)?;
         let mut result = self.session_row_json(&session);
         result["state"] = std::mem::replace(&mut result["status"], json!("ok"));
@@ -80,7 +80,7 @@ impl Transaction<'_> {
         Ok(result)
     }
 
-    pub(super) fn spawn_status(&mut self, caller: &Session, arguments: &Arguments) -> Result<Value> {
+    pub(super) fn spawn_status(&mut self, caller: &Actor, arguments: &Arguments) -> Result<Value> {
         let id = match ["runId", "childSessionKey", "sessionKey", "label"].iter().find_map(|name| arguments.text(name))
         {
             Some(name) => match name.parse() {
@@ -102,10 +102,12 @@ impl Transaction<'_> {
     }
 
     /// A run that the caller started, or whose session it reaches.
-    pub(super) fn readable_run(&mut self, caller: &Session, id: Option<RunId>) -> Result<Run> {
+    pub(super) fn readable_run(&mut self, caller: &Actor, id: Option<RunId>) -> Result<Run> {
         if let Some(run) = id.map(|id| self.find_run(id)).transpose()?.flatten().cloned() {
             let session = self.session(&run.session)?.clone();
-            if run.caller.as_ref().is_some_and(|by| by.session == caller.key) || self.reaches(caller, &session)? {
+            let started_here = run.caller.as_ref().is_some_and(|by| by.session == caller.key);
+            let is_open = run.requester().is_guest() || !caller.requester.is_guest();
+            if (started_here && is_open) || self.reaches(caller, &session)? {
                 return Ok(run);
             }
         }
@@ -127,7 +129,7 @@ impl Transaction<'_> {
         }))
     }
 
-    pub(super) fn list_agents(&self, caller: &Session) -> Result<Value> {
+    pub(super) fn list_agents(&self, caller: &Actor) -> Result<Value> {
         let own = self.agent(caller.key.agent())?;
         let allowed =
             self.policy.agents.iter().filter(|a| a.id == own.id || own.subagents.allow_agents.contains(&a.id));

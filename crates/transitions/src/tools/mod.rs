@@ -13,15 +13,15 @@ mod subagents;
 mod transcripts;
 
 use baton_domain::{
-    Arguments, CallId, Origin, RequestId, RunId, SessionKey, ToolCall, ToolOutput, session_tools::SessionTool,
-    text::excerpt,
+    Arguments, CallId, Origin, RequestId, RunId, SessionKey, ToolCall, ToolOutput, policy::Requester,
+    session_tools::SessionTool, text::excerpt,
 };
 use serde_json::{Value, json};
 
 use crate::{
-    Error, Job, Purpose, Refusal, Result, RunKind, Session, State, Transaction,
+    Error, Job, Purpose, Refusal, Result, RunKind, State, Transaction,
     error::refuse,
-    lifecycle::{Admitted, Fingerprint},
+    lifecycle::{Actor, Admitted, Fingerprint},
 };
 
 /// A session tool, called through the API.
@@ -52,7 +52,7 @@ pub enum Invoked {
 struct Call<'a> {
     id: &'a CallId,
     run: RunId,
-    caller: &'a Session,
+    caller: &'a Actor,
     arguments: &'a Arguments,
     /// A model made the call, so there is a turn that a result can wake.
     in_turn: bool,
@@ -73,7 +73,7 @@ impl Transaction<'_> {
             let known = SessionTool::ALL.map(SessionTool::name).join(", ");
             refuse!(NotFound, "{:?} is not a session tool; use one of: {known}", excerpt(&name, 60));
         };
-        let caller = self.session_or_new(&session)?;
+        let caller = Actor::new(self.session_or_new(&session)?, Requester::operator());
         self.check_addressable(&caller)?;
         match self.check_tool(&caller, None, &name).and_then(|()| self.look_up(&caller, tool, &parsed)) {
             Ok(None) => {}
@@ -94,7 +94,7 @@ impl Transaction<'_> {
     }
 
     /// The result of a tool that only reads, or `None` for one that acts.
-    fn look_up(&mut self, caller: &Session, tool: SessionTool, arguments: &Arguments) -> Result<Option<Value>> {
+    fn look_up(&mut self, caller: &Actor, tool: SessionTool, arguments: &Arguments) -> Result<Option<Value>> {
         Ok(Some(match tool {
             SessionTool::List => self.list_sessions(caller, arguments)?,
             SessionTool::History => self.history(caller, arguments)?,
@@ -118,7 +118,7 @@ impl Transaction<'_> {
     pub(crate) fn call_session_tool(
         &mut self,
         run: RunId,
-        caller: &Session,
+        caller: &Actor,
         tool: SessionTool,
         id: &CallId,
         arguments: &Arguments,

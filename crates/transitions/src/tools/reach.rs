@@ -8,7 +8,7 @@ use baton_domain::{
     text::{excerpt, fold},
 };
 
-use crate::{Refusal, Result, Session, SessionQuery, Transaction, error::refuse};
+use crate::{Refusal, Result, Session, SessionQuery, Transaction, error::refuse, lifecycle::Actor};
 
 /// The most sessions that an error text names.
 const CANDIDATES: usize = 20;
@@ -18,19 +18,23 @@ const CHILDREN: usize = 1000;
 
 impl Transaction<'_> {
     /// The session that an agent's id means to the caller. It may not be stored yet.
-    fn session_of_agent(&mut self, caller: &Session, agent: &AgentId) -> Result<Session> {
-        if caller.key.kind() == SessionKind::Main {
+    fn session_of_agent(&mut self, caller: &Actor, agent: &AgentId) -> Result<Session> {
+        let for_guest = caller.requester.is_guest();
+        if caller.key.kind() == SessionKind::Main && !for_guest {
             return self.session_or_new(&SessionKey::main(agent));
         }
         if let Some(keeper) = caller.parent.as_ref().filter(|keeper| !caller.is_spawned() && keeper.agent() == agent) {
             return self.session_or_new(keeper);
         }
-        let key = SessionKey::kept_for(agent, &caller.key);
+        let kept_for = if for_guest { SessionKey::kept_for_guests } else { SessionKey::kept_for };
+        let key = kept_for(agent, &caller.key);
+        let sandbox = self.sandbox_of(caller).filter(|_| for_guest).map(|it| it.handed_down_by(&caller.key));
         let now = self.now;
         Ok(self.find_session(&key)?.cloned().unwrap_or_else(|| Session {
             parent: Some(caller.key.clone()),
             depth: caller.depth,
             tools: caller.tools.clone(),
+            sandbox,
             ..Session::new(key, now)
         }))
     }
@@ -52,14 +56,17 @@ impl Transaction<'_> {
         Ok(self.descent(session, &ancestor.key)?.is_some())
     }
 
-    fn sees(&mut self, caller: &Session, other: &Session) -> Result<bool> {
-        Ok(match self.policy.visibility {
+    fn sees(&mut self, caller: &Actor, other: &Session) -> Result<bool> {
+        Ok(match self.visibility_of(caller) {
             _ if caller.key == other.key => true,
             Visibility::Own => false,
             Visibility::All => true,
             Visibility::Agent if caller.key.agent() == other.key.agent() => true,
             Visibility::Agent | Visibility::Tree => {
-                self.is_below(other, caller)? || self.session_of_agent(caller, other.key.agent())?.key == other.key
+                // Of what a shared conversation has started, a guest sees only what was started for guests.
+                let is_open = other.is_guests() || !caller.requester.is_guest();
+                (is_open && self.is_below(other, caller)?)
+                    || self.session_of_agent(caller, other.key.agent())?.key == other.key
             }
         })
     }
@@ -68,18 +75,18 @@ impl Transaction<'_> {
         one == other || self.policy.agent_to_agent.as_ref().is_some_and(|set| set.contains(one) && set.contains(other))
     }
 
-    fn may_cross(&mut self, caller: &Session, other: &Session) -> Result<bool> {
+    fn may_cross(&mut self, caller: &Actor, other: &Session) -> Result<bool> {
         Ok(self.agents_may_talk(caller.key.agent(), other.key.agent())
             || self.descent(other, &caller.key)? == Some(true))
     }
 
-    pub(super) fn reaches(&mut self, caller: &Session, other: &Session) -> Result<bool> {
+    pub(super) fn reaches(&mut self, caller: &Actor, other: &Session) -> Result<bool> {
         Ok(self.sees(caller, other)? && self.may_cross(caller, other)?)
     }
 
     /// The sessions that match and that the caller reaches, most recently changed first.
-    pub(super) fn reachable(&mut self, caller: &Session, query: &SessionQuery) -> Result<Vec<Session>> {
-        let mut found = vec![caller.clone()];
+    pub(super) fn reachable(&mut self, caller: &Actor, query: &SessionQuery) -> Result<Vec<Session>> {
+        let mut found = vec![caller.session.clone()];
         let mut next = 0;
         while let Some(parent) = found.get(next).map(|session| session.key.clone()) {
             found.extend(self.sessions(&SessionQuery {
@@ -93,7 +100,7 @@ impl Transaction<'_> {
         for agent in policy.agents.iter().map(|agent| &agent.id) {
             let meant = self.session_of_agent(caller, agent)?.key;
             found.extend(self.find_session(&meant)?.cloned());
-            let whole = match policy.visibility {
+            let whole = match self.visibility_of(caller) {
                 Visibility::All => self.agents_may_talk(own, agent),
                 Visibility::Agent => agent == own,
                 Visibility::Tree | Visibility::Own => false,
@@ -112,7 +119,7 @@ impl Transaction<'_> {
     }
 
     /// The session that a key, a label or an agent's id names.
-    pub(super) fn by_name(&mut self, caller: &Session, name: &str) -> Result<Session> {
+    pub(super) fn by_name(&mut self, caller: &Actor, name: &str) -> Result<Session> {
         if let Ok(key) = name.parse::<SessionKey>() {
             return self.by_key(caller, &key);
         }
@@ -125,9 +132,9 @@ impl Transaction<'_> {
         }
     }
 
-    fn by_key(&mut self, caller: &Session, key: &SessionKey) -> Result<Session> {
+    fn by_key(&mut self, caller: &Actor, key: &SessionKey) -> Result<Session> {
         let found = match self.find_session(key)?.cloned() {
-            None if *key == caller.key => Some(caller.clone()),
+            None if *key == caller.key => Some(caller.session.clone()),
             None if key.kind() == SessionKind::Main && self.policy.agent(key.agent()).is_some() => {
                 Some(Session::new(key.clone(), self.now))
             }
@@ -139,14 +146,14 @@ impl Transaction<'_> {
         }
     }
 
-    pub(super) fn by_label(&mut self, caller: &Session, label: &str) -> Result<Session> {
+    pub(super) fn by_label(&mut self, caller: &Actor, label: &str) -> Result<Session> {
         match self.find_label(caller, label)? {
             Some(session) => Ok(session),
             None => Err(self.unknown(caller, label)?.into()),
         }
     }
 
-    pub(super) fn by_agent(&mut self, caller: &Session, agent: &str) -> Result<Session> {
+    pub(super) fn by_agent(&mut self, caller: &Actor, agent: &str) -> Result<Session> {
         let agent = self.named_agent(agent)?;
         let session = self.session_of_agent(caller, &agent)?;
         if !self.sees(caller, &session)? {
@@ -163,7 +170,7 @@ impl Transaction<'_> {
         Ok(agent.id.clone())
     }
 
-    fn crossing(&mut self, caller: &Session, other: Session) -> Result<Session> {
+    fn crossing(&mut self, caller: &Actor, other: Session) -> Result<Session> {
         if !self.may_cross(caller, &other)? {
             refuse!(
                 Forbidden,
@@ -177,12 +184,13 @@ impl Transaction<'_> {
     }
 
     /// Looks among the caller's own children first.
-    fn find_label(&mut self, caller: &Session, label: &str) -> Result<Option<Session>> {
+    fn find_label(&mut self, caller: &Actor, label: &str) -> Result<Option<Session>> {
         let query = SessionQuery { label: Some(fold(label)), limit: CANDIDATES, ..Default::default() };
-        let mut found = match self.policy.visibility {
+        let mut found = match self.visibility_of(caller) {
             Visibility::Own => Vec::new(),
             _ => self.sessions(&SessionQuery { parent: Some(caller.key.clone()), ..query.clone() })?,
         };
+        found.retain(|child| child.is_guests() || !caller.requester.is_guest());
         if found.is_empty() {
             found = self.reachable(caller, &query)?;
         }
@@ -197,13 +205,13 @@ impl Transaction<'_> {
         Ok(found.pop())
     }
 
-    fn unknown(&mut self, caller: &Session, name: &str) -> Result<Refusal> {
+    fn unknown(&mut self, caller: &Actor, name: &str) -> Result<Refusal> {
         let mut known = self.reachable(caller, &SessionQuery { limit: 10 * CANDIDATES, ..Default::default() })?;
         known.retain(|session| session.key != caller.key);
         known.sort_by_key(|session| session.label.is_none());
         let known: Vec<_> = known.iter().take(CANDIDATES).map(Session::name).collect();
         let advice = match known[..] {
-            [] if self.policy.visibility == Visibility::Own => "you can reach no other".to_owned(),
+            [] if self.visibility_of(caller) == Visibility::Own => "you can reach no other".to_owned(),
             [] => "there are no others yet, so name an agentId or spawn a child".to_owned(),
             _ => format!("you can reach: {}", known.join(", ")),
         };

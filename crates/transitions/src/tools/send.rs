@@ -9,7 +9,7 @@ use super::{Call, cycles::Event, done};
 use crate::{
     CallState, Delivery, Member, Pattern, Result, RunKind, Session, Transaction,
     error::refuse,
-    lifecycle::{Admitted, check_message},
+    lifecycle::{Actor, Admitted, check_message},
 };
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);
@@ -38,8 +38,8 @@ impl Transaction<'_> {
         let accepted = |run: RunId| done(&json!({"status": "accepted", "runId": run, "sessionKey": key}));
         let later = if call.in_turn { Delivery::Wake } else { Delivery::Note };
         if reply_back && self.policy.debate_rounds > 0 {
-            let members =
-                [&target, caller].map(|side| Member { name: side.name().to_owned(), session: side.key.clone() });
+            let members = [&target, &caller.session]
+                .map(|side| Member { name: side.name().to_owned(), session: side.key.clone() });
             self.open_session(target)?;
             let pattern = Pattern::Debate(self.policy.debate_rounds);
             return Ok(accepted(self.open_bridge(call, pattern, members.into(), message, later)?));
@@ -69,7 +69,8 @@ impl Transaction<'_> {
         if target.key.is_thread() {
             refuse!(Invalid, "{name} belongs to a chat thread and cannot be a target; use the session of its channel");
         }
-        if self.sandbox_of(call.caller).is_some() && self.sandbox_of(target).is_none() {
+        let addressee = Actor::new(target.clone(), call.caller.requester.clone());
+        if self.sandbox_of(call.caller).is_some() && self.sandbox_of(&addressee).is_none() {
             refuse!(Forbidden, "you are sandboxed and {name} is not (see sandbox.mode); use sessions_spawn instead");
         }
         if waits && call.in_turn { self.check_cycle(Event::TurnEnds(call.run), &target.key) } else { Ok(()) }

@@ -16,7 +16,7 @@ use super::{Call, done};
 use crate::{
     Delivery, Lifetime, PostContent, Result, RunKind, Session, Transaction,
     error::refuse,
-    lifecycle::{Admitted, check_message},
+    lifecycle::{Actor, Admitted, check_message},
 };
 
 impl<'a> Transaction<'a> {
@@ -80,9 +80,12 @@ impl<'a> Transaction<'a> {
         Ok(())
     }
 
-    fn design_child(&mut self, caller: &Session, own: &'a AgentPolicy, arguments: &Arguments) -> Result<Session> {
+    fn design_child(&mut self, caller: &Actor, own: &'a AgentPolicy, arguments: &Arguments) -> Result<Session> {
         let agent = match arguments.text("agentId") {
             Some(name) => self.agent(&self.named_agent(&name)?)?,
+            None if own.subagents.require_agent_id => {
+                refuse!(Forbidden, "subagents.requireAgentId is set; give an agentId, such as \"{}\"", own.id)
+            }
             None => own,
         };
         if agent.id != own.id && !own.subagents.allow_agents.contains(&agent.id) {
@@ -107,6 +110,7 @@ impl<'a> Transaction<'a> {
             lifetime: lifetime(own, arguments),
             ..Session::new(SessionKey::subagent(&agent.id, self.snapshot.new_id()), self.now)
         };
+        let child = Actor::new(child, caller.requester.clone());
         if arguments.word("sandbox").as_deref() == Some("require") && self.sandbox_of(&child).is_none() {
             refuse!(
                 Forbidden,
@@ -114,7 +118,7 @@ impl<'a> Transaction<'a> {
                 agent.id
             );
         }
-        Ok(child)
+        Ok(child.session)
     }
 }
 
@@ -136,7 +140,7 @@ fn check_meaning(arguments: &Arguments) -> Result<()> {
 }
 
 /// A child has no right that its parent's own spawn took away.
-fn narrowed_tools(caller: &Session, own: &AgentPolicy, arguments: &Arguments) -> Result<ToolRights> {
+fn narrowed_tools(caller: &Actor, own: &AgentPolicy, arguments: &Arguments) -> Result<ToolRights> {
     let (allow, mut deny) = match arguments.object("tools") {
         Some(tools) => (tool_patterns(&tools.list("allow")?), tool_patterns(&tools.list("deny")?)),
         // A bare list can only mean the tools to allow, unless it names none and so is junk.

@@ -3,7 +3,7 @@
 use baton_domain::{Arguments, RunId, SessionKind, policy::Visibility, text::excerpt};
 use serde_json::{Value, json};
 
-use crate::{Result, RunKind, Session, SessionQuery, Transaction, error::refuse, lifecycle::Cause};
+use crate::{Result, RunKind, Session, SessionQuery, Transaction, error::refuse, lifecycle::{Actor, Cause}};
 
 /// How much of a session's work a caller may steer and stop.
 enum Share {
@@ -56,7 +56,7 @@ impl Transaction<'_> {
         Ok(runs)
     }
 
-    pub(super) fn list_subagents(&mut self, caller: &Session) -> Result<Value> {
+    pub(super) fn list_subagents(&mut self, caller: &Actor) -> Result<Value> {
         let mut rows = Vec::new();
         for id in self.delegated_runs(caller)? {
             let Some(key) = self.find_run(id)?.map(|run| run.session.clone()) else { continue };
@@ -68,7 +68,7 @@ impl Transaction<'_> {
         Ok(json!({"status": "ok", "subagents": rows}))
     }
 
-    pub(crate) fn control_subagents(&mut self, caller: &Session, arguments: &Arguments) -> Result<Value> {
+    pub(crate) fn control_subagents(&mut self, caller: &Actor, arguments: &Arguments) -> Result<Value> {
         match arguments.word("action").unwrap_or_default().as_str() {
             "kill" | "stop" | "cancel" => self.kill(caller, &arguments.required("target")?),
             "steer" => {
@@ -81,6 +81,7 @@ impl Transaction<'_> {
                 let Some(run) = run else {
                     refuse!(Conflict, "{} is not at work; give it more with sessions_send", child.name());
                 };
+                self.check_may_steer(&caller.requester, run)?;
                 self.add_steer(run, Some(caller.key.clone()), message)?;
                 Ok(json!({"status": "accepted", "runId": run, "sessionKey": child.key}))
             }
@@ -88,7 +89,7 @@ impl Transaction<'_> {
         }
     }
 
-    fn kill(&mut self, caller: &Session, target: &str) -> Result<Value> {
+    fn kill(&mut self, caller: &Actor, target: &str) -> Result<Value> {
         let is_all = matches!(target.trim(), "all" | "*") && self.policy.visibility != Visibility::Own;
         let mut targets = Vec::new();
         if is_all {
@@ -103,11 +104,8 @@ impl Transaction<'_> {
         let mut killed = Vec::new();
         for (session, share) in &targets {
             let stopped = match share {
-                Share::Whole => self.stop_session(&session.key, Cause::Killed)?,
-                Share::Sends(runs) => {
-                    runs.iter().try_for_each(|run| self.stop_run(*run, Cause::Killed))?;
-                    runs.len()
-                }
+                Share::Whole => self.stop_session_for(&caller.requester, &session.key, Cause::Killed)?,
+                Share::Sends(runs) => self.stop_runs_for(&caller.requester, runs, Cause::Killed)?,
             };
             if stopped > 0 && !killed.contains(&session.name()) {
                 killed.push(session.name());
@@ -117,7 +115,7 @@ impl Transaction<'_> {
     }
 
     /// The session that a label, key, agent's id or run id names, if it works for the caller.
-    fn delegate(&mut self, caller: &Session, target: &str) -> Result<(Session, Share)> {
+    fn delegate(&mut self, caller: &Actor, target: &str) -> Result<(Session, Share)> {
         let name = match target.parse::<RunId>() {
             Ok(id) => self.readable_run(caller, Some(id))?.session.to_string(),
             Err(_) => target.to_owned(),

@@ -4,7 +4,7 @@ use baton_domain::{Arguments, Entry, EntryBody, Seq, control_words};
 use serde_json::{Value, json};
 
 use super::inspect::page;
-use crate::{Result, Session, Transaction, error::refuse};
+use crate::{Result, Transaction, error::refuse, lifecycle::Actor};
 
 /// A page of `sessions_history` ends with the message that takes it past this size.
 const HISTORY_BYTES: usize = 1 << 20;
@@ -14,7 +14,7 @@ const RESULT_CHARACTERS: usize = 20_000;
 
 impl Transaction<'_> {
     /// Pages backwards: `offset` skips the newest messages. What a reset has put behind the session stays there.
-    pub(super) fn history(&mut self, caller: &Session, arguments: &Arguments) -> Result<Value> {
+    pub(super) fn history(&mut self, caller: &Actor, arguments: &Arguments) -> Result<Value> {
         let session = self.subject(caller, arguments)?;
         let ((limit, offset), with_tools) = (page(arguments, 20), arguments.flag("includeTools"));
         let (mut newest_first, mut end) = (Vec::new(), session.length.0);
@@ -42,7 +42,7 @@ impl Transaction<'_> {
     }
 
     /// `id` is a run's id, or `m<seq>` for an entry of the caller's own transcript.
-    pub(super) fn read_result(&mut self, caller: &Session, arguments: &Arguments) -> Result<Value> {
+    pub(super) fn read_result(&mut self, caller: &Actor, arguments: &Arguments) -> Result<Value> {
         let id = arguments.required("id")?;
         let whole = match id.trim().strip_prefix('m').and_then(|seq| seq.parse().ok()).map(Seq) {
             Some(seq) if seq < caller.length => {

@@ -34,6 +34,9 @@ pub fn hold_at_any_time(memory: &Memory) {
         let session = &memory.sessions[&run.session];
         assert_eq!(run.turn().is_some(), session.turn == Some(run.id), "a session takes one turn at a time");
         assert_eq!(run.ending().is_none() && run.follows.is_none(), session.live.contains(&run.id));
+        let parent = run.caller.as_ref().and_then(|caller| memory.runs.get(&caller.run));
+        assert!(parent.is_none_or(|parent| run.requester().role <= parent.requester().role), "{run:#?} gained rights");
+        assert!(run.requester().is_guest() || !session.is_guests(), "a guest's session works for another: {run:#?}");
         assert!(run.allowance.is_none_or(|allowance| run.total_usage.model_calls <= allowance.budget.model_calls));
     }
     for session in memory.sessions.values() {

@@ -2,7 +2,10 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use baton_domain::{ChatAddress, Origin, Platform, RunId, RunnerId, Seq, SessionKey, ToolOutput, policy::Policy};
+use baton_domain::{
+    ChatAddress, Origin, Platform, RunId, RunnerId, Seq, SessionKey, ToolOutput,
+    policy::{Policy, Requester, Role},
+};
 use baton_transitions::{
     Action, Commit, Directive, Error, Invocation, Lease, Outcome, Request, Result, Run, State, Transaction,
 };
@@ -98,7 +101,10 @@ impl Simulation {
             sender: None,
             origin: pick(&mut self.rng, &[Origin::Api, Origin::Chat(chat)]),
             request_id: Some(format!("request {}", self.rng.u16(..600)).parse().unwrap()),
-            may_approve: true,
+            requester: Requester {
+                role: pick(&mut self.rng, &[Role::Owner, Role::Owner, Role::Guest]),
+                ..Requester::operator()
+            },
             history: Vec::new(),
             choices: Default::default(),
         };
