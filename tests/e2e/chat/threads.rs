@@ -10,7 +10,7 @@ use baton_testkit::{
 };
 use serde_json::json;
 
-use super::{bot_is, last_word, outbox, posted, settle, with_discord, with_telegram};
+use super::{bot_is, last_word, outbox, outbox_is_empty, posted, settle, with_discord, with_telegram};
 
 /// `main` gives the coder a thread when it is told "spawn". Both answer with the last word that they hear.
 fn script_a_thread(world: &World) {
@@ -78,6 +78,34 @@ async fn where_no_topic_can_be_opened_the_child_answers_in_the_chat() {
     gate.open();
     settle(&world, &telegram).await;
     assert_eq!(topic_of(&telegram, "Coder: hello"), None);
+}
+
+#[tokio::test]
+async fn a_result_for_the_channel_is_posted_once_in_each_place_that_exists() {
+    for (opens, child_ends_first) in [(false, false), (false, true), (true, false), (true, true)] {
+        let (world, telegram) = with_telegram().await;
+        let spawn = json!({"task": "Work.", "agentId": "coder", "thread": true, "deliver": "channel"});
+        world.model.script("main", [Reply::call("sessions_spawn", &spawn), Reply::text("Started.")]);
+        let gate = Gate::default();
+        world.model.script("coder", [Reply::text("The result.").held_by(&gate)]);
+        telegram.sabotage(|request| request["name"].is_string().then(|| refusal(502, "Bad Gateway")));
+        world.up().await;
+        telegram.write(Incoming::text("Go.").in_chat(-1));
+        posted(|| telegram.texts(), "Started.").await;
+        if child_ends_first {
+            gate.open();
+            let waiting = async || outbox(&world).await.into_iter().find(|post| post.excerpt == "The result.");
+            eventually("the result to wait", waiting).await;
+        }
+        telegram.sabotage(move |request| (request["name"].is_string() && !opens).then(|| refusal(400, "no rights")));
+        outbox_is_empty(&world).await;
+        gate.open();
+        settle(&world, &telegram).await;
+        let results = telegram.seen().posts.into_iter().filter(|post| post.text == "The result.");
+        let mut in_topic: Vec<_> = results.map(|post| post.topic.is_some()).collect();
+        in_topic.sort();
+        assert_eq!(in_topic, if opens { vec![false, true] } else { vec![false] }, "{child_ends_first}");
+    }
 }
 
 #[tokio::test]

@@ -86,7 +86,7 @@ fn tell(transaction: &mut Transaction, news: News) -> baton_transitions::Result<
             }
         }
         News::ThreadRefused(delivery, reason) => {
-            transaction.miss_thread(&delivery.destination.chat, &delivery.excerpt, &reason)?;
+            transaction.miss_thread(&delivery.destination, &delivery.excerpt, &reason)?;
         }
     }
     Ok(())

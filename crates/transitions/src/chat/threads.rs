@@ -6,7 +6,7 @@ use baton_domain::{ChatAddress, Origin, RunId, SessionKey, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{BotId, ChatMessage, Destination};
-use crate::{Record, Result, Transaction};
+use crate::{PostContent, Record, Result, Transaction};
 
 /// Leads from a thread's address to its child.
 #[derive(Serialize, Deserialize)]
@@ -18,6 +18,13 @@ struct ThreadOwner {
 /// Leads from a child's key to its thread.
 #[derive(Serialize, Deserialize)]
 struct ChildThread(ChatAddress);
+
+/// A thread that the platform has not yet opened or refused. Keyed by its child.
+#[derive(Serialize, Deserialize)]
+struct OpeningThread {
+    /// What the chat is to get as well, if the thread does open.
+    copy: Option<(RunId, PostContent)>,
+}
 
 /// Marks a chat in which no thread can be opened. Keyed by platform, account and chat.
 #[derive(Serialize, Deserialize)]
@@ -31,13 +38,42 @@ impl Record for ChildThread {
     const KIND: &'static str = "child_thread";
 }
 
+impl Record for OpeningThread {
+    const KIND: &'static str = "opening_thread";
+}
+
 impl Record for Threadless {
     const KIND: &'static str = "threadless";
 }
 
 impl Transaction<'_> {
+    /// Asks the platform for a thread for a child's run.
+    pub(crate) fn open_thread(&mut self, run: RunId, title: String) -> Result<()> {
+        let child = self.run(run)?.session.clone();
+        self.set_record(child.as_str(), Some(&OpeningThread { copy: None }))?;
+        self.post_as(run, || PostContent::OpenThread(title))
+    }
+
+    /// Tells a chat what a child has already said in its thread. If the platform refuses the thread, the child's own
+    /// words go to the chat and the copy would repeat them, so it waits until that is known.
+    pub(crate) fn copy_from_thread(&mut self, run: RunId, content: PostContent) -> Result<()> {
+        let child = self.run(run)?.session.clone();
+        if self.thread_of(&child)?.is_some() {
+            self.post(run, content)?;
+        } else if self.record::<OpeningThread>(child.as_str())?.is_some() {
+            self.set_record(child.as_str(), Some(&OpeningThread { copy: Some((run, content)) }))?;
+        }
+        Ok(())
+    }
+
     /// Gives a child the thread that was opened for it, unless it has one.
     pub fn bind_thread(&mut self, child: &SessionKey, thread: ChatAddress) -> Result<()> {
+        if let Some(OpeningThread { copy: Some((run, content)) }) = self.record(child.as_str())?
+            && self.find_run(run)?.is_some()
+        {
+            self.post(run, content)?;
+        }
+        self.set_record::<OpeningThread>(child.as_str(), None)?;
         if self.thread_of(child)?.is_none() {
             self.set_record(&thread.to_string(), Some(&ThreadOwner { child: child.clone(), opened: self.now }))?;
             self.set_record(child.as_str(), Some(&ChildThread(thread)))?;
@@ -46,8 +82,14 @@ impl Transaction<'_> {
     }
 
     /// Tells a chat that a child's thread could not be opened. The child's replies then go to the chat itself.
-    pub fn miss_thread(&mut self, chat: &ChatAddress, title: &str, reason: &str) -> Result<()> {
-        self.notify(chat, format!("No thread could be opened for {title:?}, so its replies come here. {reason}"))
+    pub fn miss_thread(&mut self, thread: &Destination, title: &str, reason: &str) -> Result<()> {
+        if let Some(child) = &thread.thread_of {
+            self.set_record::<OpeningThread>(child.as_str(), None)?;
+        }
+        self.notify(
+            &thread.chat,
+            format!("No thread could be opened for {title:?}, so its replies come here. {reason}"),
+        )
     }
 
     /// Where a destination leads now: to the child's thread while that is bound, else to the chat.

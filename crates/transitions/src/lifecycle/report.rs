@@ -79,6 +79,23 @@ impl Transaction<'_> {
         }
     }
 
+    /// Posts a result as it is. A child with a thread has said all of it there, but for how its final steps went.
+    fn post_result(&mut self, id: RunId, news: &Announcement) -> Result<()> {
+        if !self.run(id)?.threaded {
+            return self.post(id, PostContent::Markdown(for_people(news)));
+        }
+        let said = for_people(&Announcement { finally: Vec::new(), ..news.clone() });
+        if !said.trim().is_empty() {
+            self.copy_from_thread(id, PostContent::Markdown(said))?;
+        }
+        let steps = for_people(&Announcement { result: String::new(), ending: Ending::Ok, ..news.clone() });
+        if steps.is_empty() { Ok(()) } else { self.post(id, PostContent::Markdown(steps)) }
+    }
+
+    fn post_ending(&mut self, id: RunId, content: PostContent) -> Result<()> {
+        if self.run(id)?.threaded { self.copy_from_thread(id, content) } else { self.post(id, content) }
+    }
+
     fn announce(&mut self, id: RunId, ending: Ending, caller: &Caller, delivery: &Delivery) -> Result<()> {
         let now = self.now;
         let run = self.run(id)?;
@@ -88,11 +105,11 @@ impl Transaction<'_> {
             news.posted = true;
             let text = for_people(&news);
             if !text.trim().is_empty() {
-                self.post(id, PostContent::Markdown(text.clone()))?;
+                self.post_result(id, &news)?;
                 self.find_run_mut(root)?.into_iter().for_each(|root| root.replies.push(text.clone()));
             }
         } else if *delivery == Delivery::Note && matches!(ending, Ending::Error | Ending::Timeout) {
-            self.post(id, PostContent::Verbatim(failure_line(&news)))?;
+            self.post_ending(id, PostContent::Verbatim(failure_line(&news)))?;
         }
 
         let parent = self.session_mut(&caller.session)?;

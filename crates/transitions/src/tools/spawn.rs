@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::{Call, done};
 use crate::{
-    Delivery, Lifetime, PostContent, Result, RunKind, Session, Transaction,
+    Delivery, Lifetime, Result, RunKind, Session, Transaction,
     error::refuse,
     lifecycle::{Actor, Admitted, check_message},
 };
@@ -56,7 +56,7 @@ impl<'a> Transaction<'a> {
         let run = self.run_mut(id)?;
         (run.finally, run.threaded) = (finally, threaded);
         if threaded {
-            self.post_as(id, || PostContent::OpenThread(title))?;
+            self.open_thread(id, title)?;
         }
         let task = EntryBody::Agent { from: caller.key.clone(), kind: AgentMessageKind::Task, text: task };
         self.enqueue_in_lane(id, caller, task)?;
