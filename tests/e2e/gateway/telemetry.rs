@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use axum::{body::Bytes, extract::State, routing::post};
+use axum::{body::Bytes, extract::State, http::HeaderMap, routing::post};
 use baton_testkit::world::{CLUSTER_TOKEN, MODEL_KEY, RUNNER_TOKEN, TOKEN, World, until};
 use opentelemetry_proto::tonic::{
     collector::trace::v1::{
@@ -31,8 +31,14 @@ impl Collector {
     /// Serves OTLP over gRPC and HTTP, and points the world at itself.
     async fn start(world: &mut World, protocol: &str) -> Self {
         let collector = Self::default();
-        let over_http = post(async |State(collector): State<Self>, body: Bytes| {
-            collector.keep(ExportTraceServiceRequest::decode(body).unwrap());
+        let as_json = protocol == "http/json";
+        let over_http = post(async move |State(collector): State<Self>, headers: HeaderMap, body: Bytes| {
+            assert_eq!(headers["content-type"], if as_json { "application/json" } else { "application/x-protobuf" });
+            collector.keep(if as_json {
+                serde_json::from_slice(&body).unwrap()
+            } else {
+                ExportTraceServiceRequest::decode(body).unwrap()
+            });
         });
         let routes = Routes::new(TraceServiceServer::new(collector.clone())).into_axum_router();
         let routes = routes.route("/v1/traces", over_http.with_state(collector.clone()));
@@ -101,6 +107,21 @@ async fn one_process_names_its_roles_apart_and_flushes_as_it_stops() {
     delegate(&world).await;
     assert!(baton.stop().await.success());
     assert!(collector.has_whole_delegation(), "{:?}", collector.0);
+}
+
+#[tokio::test]
+async fn the_standard_variables_choose_the_encoding_and_the_services_name() {
+    for (protocol, name, expected) in [("http/json", "", "from-attributes"), ("", "named", "named")] {
+        let mut world = World::new().await;
+        let collector = Collector::start(&mut world, protocol).await;
+        world.set_env("OTEL_RESOURCE_ATTRIBUTES", "team=ops,service.name=from-attributes");
+        world.set_env("OTEL_SERVICE_NAME", name);
+        world.up().await;
+        delegate(&world).await;
+        let span = (expected.to_owned(), "chat coder".to_owned());
+        until("the coder's span", || collector.0.lock().unwrap().contains(&span)).await;
+        assert!(collector.0.lock().unwrap().iter().all(|(service, _)| service == expected));
+    }
 }
 
 #[tokio::test]

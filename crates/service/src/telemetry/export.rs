@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use opentelemetry::{Context, KeyValue};
+use opentelemetry::{Context, Key, KeyValue};
+use opentelemetry_otlp::{Protocol, SpanExporter, WithExportConfig};
 use opentelemetry_sdk::{
     Resource,
     error::OTelSdkResult,
+    resource::{EnvResourceDetector, ResourceDetector},
     trace::{BatchConfigBuilder, BatchSpanProcessor, SdkTracerProvider, Span, SpanData, SpanProcessor},
 };
 
@@ -28,18 +30,40 @@ pub(super) fn provider(roles: &[Role]) -> Result<Option<SdkTracerProvider>, Tele
 }
 
 fn exporter(role: Role) -> Result<BatchSpanProcessor, TelemetryError> {
-    let otlp = opentelemetry_otlp::SpanExporter::builder().build();
+    let otlp = match protocol().unwrap_or(Protocol::HttpBinary) {
+        Protocol::Grpc => SpanExporter::builder().with_tonic().build(),
+        over_http => SpanExporter::builder().with_http().with_protocol(over_http).build(),
+    };
     let otlp = otlp.map_err(|error| TelemetryError::Export(error.to_string()))?;
     let mut batches = BatchConfigBuilder::default();
     if variable("OTEL_BSP_SCHEDULE_DELAY").is_none() {
         batches = batches.with_scheduled_delay(EXPORT_INTERVAL);
     }
     let mut processor = BatchSpanProcessor::builder(otlp).with_batch_config(batches.build()).build();
-    let resource = Resource::builder()
-        .with_service_name(variable("OTEL_SERVICE_NAME").unwrap_or_else(|| format!("baton-{role}")))
-        .with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")));
-    processor.set_resource(&resource.build());
+    processor.set_resource(&resource(role));
     Ok(processor)
+}
+
+/// The protocol that the variables ask for, or the name that they give if it is unknown. The library is not left to
+/// choose, because its default is JSON and the standard's is protobuf.
+pub(super) fn protocol() -> Result<Protocol, String> {
+    let name = variable("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL").or_else(|| variable("OTEL_EXPORTER_OTLP_PROTOCOL"));
+    match name.map(|name| name.to_lowercase()).as_deref() {
+        None | Some("http/protobuf") => Ok(Protocol::HttpBinary),
+        Some("http/json") => Ok(Protocol::HttpJson),
+        Some("grpc") => Ok(Protocol::Grpc),
+        Some(unknown) => Err(unknown.to_owned()),
+    }
+}
+
+/// Baton's own name and version give way to `OTEL_RESOURCE_ATTRIBUTES`, and that to `OTEL_SERVICE_NAME`.
+fn resource(role: Role) -> Resource {
+    let given = EnvResourceDetector::new().detect();
+    let defaults = [("service.name", format!("baton-{role}")), ("service.version", env!("CARGO_PKG_VERSION").into())];
+    let is_unset = |key: &'static str| given.get(&Key::new(key)).is_none_or(|value| value.as_str().is_empty());
+    let defaults = defaults.into_iter().filter(|(key, _)| is_unset(key));
+    let name = variable("OTEL_SERVICE_NAME").map(|name| ("service.name", name));
+    Resource::builder().with_attributes(defaults.chain(name).map(|(key, value)| KeyValue::new(key, value))).build()
 }
 
 /// One exporter for each role in the process, so that a trace looks the same from `baton up` as from a cluster.

@@ -50,6 +50,9 @@ impl Telemetry {
         let worth_making = filter_fn(|site| is_ours(site) || site.is_event() && *site.level() <= Level::WARN);
         let subscriber = tracing_subscriber::registry().with(logs::layer(level)?).with(spans).with(worth_making);
         tracing::subscriber::set_global_default(subscriber).map_err(|_| TelemetryError::Started)?;
+        if let (Some(_), Err(name)) = (&provider, export::protocol()) {
+            tracing::warn!("the OTLP protocol {name:?} is not http/protobuf, http/json or grpc, so the first is used");
+        }
         Ok(Self(provider))
     }
 
