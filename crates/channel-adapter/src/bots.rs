@@ -9,7 +9,12 @@ use baton_config::{
 use baton_service::RegistryClient;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use crate::{discord::Discord, telegram::Telegram, tenure};
+use crate::{
+    discord::Discord,
+    platform::{Fault, Platform, Probe},
+    telegram::Telegram,
+    tenure,
+};
 
 /// Longer than one of Telegram's long polls.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(40);
@@ -54,29 +59,48 @@ fn start(bot: &Bot, registry: &RegistryClient, stop: CancellationToken) -> Runni
     Running { bot: bot.clone(), stop, task: AbortOnDropHandle::new(tokio::spawn(task)) }
 }
 
+/// Why a bot cannot be used. The text never holds its token.
 #[derive(Debug, thiserror::Error)]
-enum StartError {
+pub enum BotError {
+    /// Its token cannot be read.
     #[error(transparent)]
     Token(#[from] baton_config::MissingSecret),
+    /// TLS cannot be set up.
     #[error("no HTTPS client can be built; install the system's CA certificates ({0})")]
     Client(#[from] reqwest::Error),
+    /// Setting it up has panicked.
     #[error(transparent)]
     Task(#[from] tokio::task::JoinError),
+    /// The platform refuses it, or cannot be reached.
+    #[error(transparent)]
+    Platform(#[from] Fault),
 }
 
-async fn attend(bot: Bot, registry: RegistryClient, stop: CancellationToken) -> Result<(), StartError> {
-    let (root, token) = (&bot.api_root, bot.token.expose()?);
-    let client = reqwest::Client::builder()
-        .connect_timeout(CONNECT_TIMEOUT)
-        .timeout(REQUEST_TIMEOUT)
-        .redirect(reqwest::redirect::Policy::none());
-    // Building it reads the system's certificates.
-    let client = tokio::task::spawn_blocking(|| client.build()).await??;
+async fn attend(bot: Bot, registry: RegistryClient, stop: CancellationToken) -> Result<(), BotError> {
+    let (root, token, client) = (&bot.api_root, bot.token.expose()?, client().await?);
     match bot.platform {
         ChatPlatform::Telegram => tenure::attend(Telegram::new(client, root, token), &bot, &registry, &stop).await,
         ChatPlatform::Discord => tenure::attend(Discord::new(client, root, token), &bot, &registry, &stop).await,
     }
     Ok(())
+}
+
+/// Asks a bot's platform whether it accepts the token. A running bot is not disturbed, and loses no message.
+pub async fn probe(bot: &Bot) -> Result<Probe, BotError> {
+    let (root, token, client) = (&bot.api_root, bot.token.expose()?, client().await?);
+    Ok(match bot.platform {
+        ChatPlatform::Telegram => Telegram::new(client, root, token).probe().await?,
+        ChatPlatform::Discord => Discord::new(client, root, token).probe().await?,
+    })
+}
+
+async fn client() -> Result<reqwest::Client, BotError> {
+    let client = reqwest::Client::builder()
+        .connect_timeout(CONNECT_TIMEOUT)
+        .timeout(REQUEST_TIMEOUT)
+        .redirect(reqwest::redirect::Policy::none());
+    // Building it reads the system's certificates.
+    Ok(tokio::task::spawn_blocking(|| client.build()).await??)
 }
 
 async fn stop(bots: Vec<Running>) {

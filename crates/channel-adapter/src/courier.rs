@@ -117,6 +117,7 @@ impl<'a, P: Platform> Courier<'a, P> {
                 }
                 Err(fault) => fault,
             };
+            self.platform.pauses().store(self.link).await;
             drop(sending);
             self.acknowledge(progress, Some(Outcome::Delay(fault.to_string()))).await?;
             backoff.pause(&fault).await;

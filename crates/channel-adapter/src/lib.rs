@@ -1,12 +1,13 @@
 //! The channel adapter: connects bots to Telegram and Discord.
 //!
 //! It speaks the platforms' protocols and decides nothing. The registry says which adapter holds a bot, whose messages
-//! are heard, and what is to be posted. Another platform is a module that implements `Platform`, and a line in `bots`.
+//! are heard, and what is to be posted. Another platform is a module that implements `Platform`, and two lines in `bots`.
 
 mod bots;
 mod courier;
 mod discord;
 mod inbox;
+mod lenient;
 mod link;
 mod pauses;
 mod platform;
@@ -19,6 +20,11 @@ use baton_config::LiveConfig;
 use baton_service::{Access, ListenError, RegistryClient, Role, Server};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
+
+pub use crate::{
+    bots::{BotError, probe},
+    platform::{Fault, Probe},
+};
 
 /// What an adapter needs.
 pub struct Options {

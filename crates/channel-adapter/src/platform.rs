@@ -4,7 +4,7 @@ use std::{convert::Infallible, time::Duration};
 
 use baton_proto::{registry::v1::Place, v1::SkillCommand};
 
-use crate::inbox::Inbox;
+use crate::{inbox::Inbox, pauses::Pauses};
 
 /// One bot's client for its platform.
 pub trait Platform: Send + Sync + 'static {
@@ -13,6 +13,12 @@ pub trait Platform: Send + Sync + 'static {
 
     /// Connects, and hands each message to `inbox` until the connection ends.
     fn listen(&self, inbox: &Inbox) -> impl Future<Output = Result<Infallible, Fault>> + Send;
+
+    /// Asks the platform who the bot is. It must take no message, and disturb no connection of a running bot.
+    fn probe(&self) -> impl Future<Output = Result<Probe, Fault>> + Send;
+
+    /// The waits that the platform has asked this bot for.
+    fn pauses(&self) -> &Pauses;
 
     /// Cuts a post's text into pieces that each fit one message. The same text must give the same pieces.
     fn split(text: &str, markup: Markup) -> Vec<String>;
@@ -30,6 +36,15 @@ pub trait Platform: Send + Sync + 'static {
     fn set_menu(&self, _commands: &[SkillCommand]) -> impl Future<Output = Result<(), Fault>> + Send {
         async { Ok(()) }
     }
+}
+
+/// What a platform says of a bot whose token it accepts.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Probe {
+    /// Who the bot is, in words.
+    pub found: String,
+    /// A setting on the platform that will keep the bot from working, and how to change it.
+    pub warning: Option<String>,
 }
 
 /// How a text is to be shown.

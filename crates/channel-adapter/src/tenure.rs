@@ -7,7 +7,7 @@ use std::{convert::Infallible, time::Duration};
 
 use baton_config::channels::Bot;
 use baton_proto::registry::v1::{
-    Agenda, HoldBotRequest, HoldBotResponse, Menu, RenewBotRequest, hold_bot_response::Message,
+    Agenda, BotGranted, HoldBotRequest, HoldBotResponse, Menu, RenewBotRequest, hold_bot_response::Message,
 };
 use baton_service::RegistryClient;
 use tokio::{
@@ -38,13 +38,15 @@ const GOOD_CONNECTION: Duration = Duration::from_secs(60);
 pub async fn attend(platform: impl Platform, bot: &Bot, registry: &RegistryClient, stop: &CancellationToken) {
     loop {
         let link = Link::new(registry, bot);
-        let Some((checkpoint, stream)) = stop.run_until_cancelled(acquire(&link)).await else { return };
-        let inbox = Inbox::new(link.clone(), checkpoint);
+        let Some((granted, stream)) = stop.run_until_cancelled(acquire(&link)).await else { return };
+        platform.pauses().restore(&granted);
+        let inbox = Inbox::new(link.clone(), granted.checkpoint);
         let (agenda, menu) = (watch::Sender::default(), watch::Sender::default());
         tokio::select! {
             biased;
             reason = keep_lease(&link, inbox.reports()) => tracing::warn!(%bot, "letting go of the bot: {reason}"),
             never = follow(&link, stream, &agenda, &menu) => match never {},
+            never = platform.pauses().keep_stored(&link) => match never {},
             () = work(&platform, &link, &inbox, agenda.subscribe(), menu.subscribe(), stop) => {}
         }
         let farewell = RenewBotRequest { leaving: true, ..inbox.reports().borrow().clone() };
@@ -53,8 +55,8 @@ pub async fn attend(platform: impl Platform, bot: &Bot, registry: &RegistryClien
     }
 }
 
-/// Waits for the lease, and returns the bot's checkpoint and the rest of the stream.
-async fn acquire(link: &Link) -> (String, Streaming<HoldBotResponse>) {
+/// Waits for the lease, and returns what earlier holders left and the rest of the stream.
+async fn acquire(link: &Link) -> (BotGranted, Streaming<HoldBotResponse>) {
     let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned();
     let request = HoldBotRequest { lease: Some(link.lease.clone()), host };
     loop {
@@ -62,7 +64,7 @@ async fn acquire(link: &Link) -> (String, Streaming<HoldBotResponse>) {
         if let Ok(mut stream) = opened.await
             && let Ok(Some(HoldBotResponse { message: Some(Message::Granted(granted)) })) = stream.message().await
         {
-            return (granted.checkpoint, stream);
+            return (granted, stream);
         }
         sleep(PAUSE_BETWEEN_STREAMS).await;
     }

@@ -1,6 +1,10 @@
 //! What the stand-ins of all chat platforms share.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::{
+    collections::HashMap,
+    net::{Ipv4Addr, SocketAddr},
+    time::{Duration, Instant},
+};
 
 use axum::Router;
 use serde_json::Value;
@@ -34,6 +38,21 @@ impl Mishap {
 
 /// Sees the body of each request that would post something.
 pub(crate) type Saboteur = Box<dyn FnMut(&Value) -> Option<Mishap> + Send>;
+
+/// The waits that a stand-in has asked for. Like the real service, it refuses a bot that comes back early.
+#[derive(Default)]
+pub(crate) struct FloodWaits(HashMap<String, Instant>);
+
+impl FloodWaits {
+    pub fn begin(&mut self, scope: &str, seconds: &Value) {
+        self.0.insert(scope.to_owned(), Instant::now() + Duration::from_secs_f64(seconds.as_f64().unwrap_or(0.0)));
+    }
+
+    /// The seconds that are left.
+    pub fn left(&self, scope: &str) -> Option<f64> {
+        Some(self.0.get(scope)?.checked_duration_since(Instant::now())?.as_secs_f64())
+    }
+}
 
 /// Serves `routes` on a free loopback port until the handle is dropped.
 pub(crate) async fn serve(routes: Router) -> anyhow::Result<(SocketAddr, AbortOnDropHandle<std::io::Result<()>>)> {

@@ -57,6 +57,23 @@ async fn a_flood_wait_of_any_length_holds_for_every_topic_of_its_chat() {
     assert_eq!(telegram.texts(), [""; 0]);
 }
 
+#[tokio::test]
+async fn a_flood_wait_outlasts_a_crash() {
+    let (world, telegram) = with_telegram().await;
+    let mut first = Some(flood_wait(3600));
+    telegram.sabotage(move |_| first.take());
+    let baton = world.up().await;
+    telegram.say("Hello.");
+    let error = async || outbox(&world).await.pop().map(|post| post.error).filter(|error| error.contains("pause"));
+    let before = eventually("the reply to wait", error).await;
+    baton.kill();
+    baton.restart().await;
+    eventually("the rest of the wait", async || error().await.filter(|error| *error != before)).await;
+    telegram.write(Incoming::text("elsewhere").in_chat(-1));
+    posted(|| telegram.texts(), "elsewhere").await;
+    assert_eq!((telegram.seen().too_early, telegram.texts().len()), (0, 1));
+}
+
 async fn a_refused_delivery_stays_visible_and_is_retried(world: World, telegram: Telegram) {
     world.model.script("main", [Reply::text(report()), Reply::text("Next.")]);
     telegram.sabotage(|request| {

@@ -3,13 +3,13 @@
 use baton_proto::v1::ChannelHealth;
 use baton_testkit::{
     chat::Mishap,
-    discord::{BOT, CHANNEL, DIRECT, FORUM_POST, GUILD, OTHER_CHANNEL, OWNER},
+    discord::{BOT, BOT_ROLE, CHANNEL, DIRECT, FORUM_POST, GUILD, OTHER_CHANNEL, OWNER, TEAM_ROLE},
     model::{Gate, Reply},
-    world::until,
+    world::{eventually, until},
 };
 use serde_json::json;
 
-use super::{assert_whole_report, bot_is, outbox_is_empty, posted, report, with_discord};
+use super::{assert_whole_report, bot_is, outbox, outbox_is_empty, posted, report, with_discord};
 use crate::script::{assert_has, last_prompt};
 
 #[tokio::test]
@@ -45,6 +45,76 @@ async fn a_dropped_socket_is_resumed_and_a_dead_session_is_replaced() {
     discord.say("afresh");
     posted(|| discord.texts(), "Heard: afresh").await;
     assert_eq!(discord.texts().len(), 2);
+}
+
+#[tokio::test]
+async fn a_session_whose_resumes_are_closed_is_replaced_also_after_a_restart() {
+    for (code, restart, most_resumes) in [(4003, false, 1), (4000, true, 4)] {
+        let (world, discord) = with_discord().await;
+        let baton = world.up().await;
+        bot_is(&world, ChannelHealth::Connected).await;
+        if restart {
+            baton.kill();
+        }
+        discord.refuse_resumes(code);
+        if restart {
+            baton.restart().await;
+        }
+        until("a new session", || discord.seen().identifies == 2).await;
+        assert_eq!(discord.seen().resumes, most_resumes);
+        discord.say("afresh");
+        posted(|| discord.texts(), "Heard: afresh").await;
+    }
+}
+
+#[tokio::test]
+async fn a_rate_limit_outlasts_a_crash() {
+    let (world, discord) = with_discord().await;
+    let mut first = Some(Mishap::Answer(429, json!({"message": "You are being rate limited.", "retry_after": 3600})));
+    discord.sabotage(move |_| first.take());
+    let baton = world.up().await;
+    bot_is(&world, ChannelHealth::Connected).await;
+    discord.say("Hello.");
+    let error = async || outbox(&world).await.pop().map(|post| post.error).filter(|error| error.contains("pause"));
+    let before = eventually("the reply to wait", error).await;
+    baton.kill();
+    baton.restart().await;
+    eventually("the rest of the wait", async || error().await.filter(|error| *error != before)).await;
+    assert_eq!((discord.seen().too_early, discord.texts().len()), (0, 0));
+}
+
+#[tokio::test]
+async fn a_look_up_holds_up_only_its_own_channel_and_outlasts_the_session() {
+    let (world, discord) = with_discord().await;
+    discord.fail_lookups(&[FORUM_POST]);
+    let baton = world.up().await;
+    bot_is(&world, ChannelHealth::Connected).await;
+    for (channel, text) in [(FORUM_POST, "first"), (FORUM_POST, "second"), (CHANNEL, "elsewhere")] {
+        discord.write(channel, OWNER, text);
+    }
+    posted(|| discord.texts(), "Heard: elsewhere").await;
+    assert!(baton.stop().await.success());
+    discord.end_session();
+    discord.fail_lookups(&[]);
+    baton.restart().await;
+    posted(|| discord.texts(), "Heard: second").await;
+    assert_eq!(discord.texts(), ["Heard: elsewhere", "Heard: first", "Heard: second"]);
+}
+
+#[tokio::test]
+async fn a_mention_of_the_bots_own_role_is_heard_also_in_a_resumed_session() {
+    let (world, discord) = with_discord().await;
+    world.configure(json!({"channels": {"discord": {"guilds": {GUILD: {"requireMention": true}}}}}));
+    let baton = world.up().await;
+    bot_is(&world, ChannelHealth::Connected).await;
+    for word in ["new", "resumed"] {
+        discord.say(&format!("<@&{TEAM_ROLE}> unheard"));
+        discord.say(&format!("{word} <@&{BOT_ROLE}>"));
+        posted(|| discord.texts(), &format!("Heard: {word}")).await;
+        assert!(baton.stop().await.success());
+        baton.restart().await;
+    }
+    assert_eq!((discord.texts().len(), discord.seen().identifies), (2, 1));
 }
 
 #[tokio::test]

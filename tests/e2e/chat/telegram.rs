@@ -46,6 +46,22 @@ async fn a_forwarded_message_is_read_and_is_no_command() {
 }
 
 #[tokio::test]
+async fn a_rich_message_is_read_and_an_unknown_one_gets_a_word() {
+    let (world, telegram) = with_telegram().await;
+    world.up().await;
+    let list = json!({"type": "list", "items": [{"label": "•", "blocks": [{"type": "paragraph", "text": "quinces"}]}]});
+    let blocks = json!([{"type": "heading", "size": 1, "text": "Errands"}, list]);
+    telegram.write(Incoming::of("rich_message", json!({"blocks": blocks})));
+    posted(|| telegram.texts(), "Heard: quinces").await;
+    assert_has(last_prompt(&world, "main").fresh_text(), &["# Errands\n\n- quinces"]);
+    telegram.write(Incoming::of("pinned_message", json!({})));
+    telegram.write(Incoming::of("hologram", json!({})));
+    settle(&world, &telegram).await;
+    assert_eq!(telegram.texts().len(), 2);
+    assert_has(&telegram.texts()[1], &["I cannot read"]);
+}
+
+#[tokio::test]
 async fn a_repeated_update_is_answered_once() {
     let (world, telegram) = with_telegram().await;
     let baton = world.up().await;

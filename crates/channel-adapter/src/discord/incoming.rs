@@ -1,10 +1,12 @@
 //! Reads Discord's messages. Only the fields that matter are named, so a new kind of message cannot get lost.
 
 use baton_proto::registry::v1::{ChatKind, Place, ReceiveRequest};
-use serde::{Deserialize, Serialize, de::IgnoredAny};
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
-use crate::text::{forwarded, without_mentions};
+use crate::{
+    lenient::{self, UNKNOWN_CONTENT},
+    text::{forwarded, without_mentions},
+};
 
 /// The first millisecond that an id can name.
 const ID_EPOCH: i64 = 1_420_070_400_000;
@@ -43,19 +45,7 @@ impl Channel {
     }
 }
 
-/// The channels and threads that an event tells of.
-pub fn channels_in(event: &str, data: &Value) -> Vec<Channel> {
-    let listed: Vec<_> = match event {
-        "CHANNEL_CREATE" | "THREAD_CREATE" | "THREAD_UPDATE" => vec![data],
-        "GUILD_CREATE" | "THREAD_LIST_SYNC" => {
-            ["channels", "threads"].iter().filter_map(|list| data[list].as_array()).flatten().collect()
-        }
-        _ => Vec::new(),
-    };
-    listed.into_iter().filter_map(|channel| Channel::deserialize(channel).ok()).collect()
-}
-
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 pub struct Message {
     id: String,
     pub channel_id: String,
@@ -64,51 +54,71 @@ pub struct Message {
     kind: u8,
     author: User,
     member: Option<Member>,
-    #[serde(default)]
-    content: String,
-    #[serde(default)]
+    #[serde(flatten)]
+    body: Body,
+    #[serde(default, deserialize_with = "lenient::known_items")]
     mentions: Vec<User>,
-    #[serde(default)]
-    attachments: Vec<IgnoredAny>,
-    #[serde(default)]
-    sticker_items: Vec<IgnoredAny>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "lenient::known_items")]
     message_snapshots: Vec<Forward>,
+    #[serde(default, deserialize_with = "lenient::or_default")]
     referenced_message: Option<Box<Message>>,
 }
 
 /// The author's place in the guild.
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 struct Member {
     #[serde(default)]
     roles: Vec<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 struct Forward {
-    message: Original,
+    message: Body,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
-struct Original {
+struct Body {
+    #[serde(deserialize_with = "lenient::or_default")]
     content: String,
-    attachments: Vec<IgnoredAny>,
+    #[serde(deserialize_with = "lenient::known_items")]
+    attachments: Vec<Unread>,
+    #[serde(deserialize_with = "lenient::known_items")]
+    sticker_items: Vec<Unread>,
+    #[serde(deserialize_with = "lenient::or_default")]
+    poll: Option<Unread>,
 }
+
+/// An object of which only the presence matters.
+#[derive(Deserialize, Serialize)]
+struct Unread {}
 
 impl Message {
-    /// What a person said where `me` listens, still without its place. Nothing for bots and system messages.
-    pub fn read(&self, me: &User) -> Option<ReceiveRequest> {
-        let empty = self.content.is_empty() && self.forwarded_text().is_empty() && self.unreadable().next().is_none();
-        if empty || self.author.bot || self.author.id == me.id || !matches!(self.kind, PLAIN_MESSAGE | REPLY) {
-            return None;
-        }
-        let content = self.content.replace(&format!("<@!{}>", me.id), &format!("<@{}>", me.id));
-        let mentions: Vec<_> =
-            content.match_indices(&format!("<@{}>", me.id)).map(|(at, tag)| at..at + tag.len()).collect();
+    /// Whether a person wrote it, and neither a bot nor Discord in a person's name.
+    pub fn is_a_persons(&self, me: &User) -> bool {
+        !self.author.bot && self.author.id != me.id && matches!(self.kind, PLAIN_MESSAGE | REPLY)
+    }
+
+    pub fn mentions_a_role(&self) -> bool {
+        self.body.content.contains("<@&")
+    }
+
+    /// What was said in `place`, where `me` listens and has `own_role`.
+    pub fn read(&self, me: &User, own_role: Option<&str>, place: Place) -> ReceiveRequest {
+        let tag = format!("<@{}>", me.id);
+        let other_tags = own_role.map(|role| format!("<@&{role}>")).into_iter().chain([format!("<@!{}>", me.id)]);
+        let content = other_tags.fold(self.body.content.clone(), |content, other| content.replace(&other, &tag));
+        let mentions: Vec<_> = content.match_indices(&tag).map(|(at, tag)| at..at + tag.len()).collect();
         let replied = self.referenced_message.as_deref();
         let mut named = self.mentions.iter().chain(replied.map(|to| &to.author));
-        Some(ReceiveRequest {
+        let text = without_mentions(&content, &mentions) + &self.forwarded_text();
+        let mut attachments: Vec<_> = self.unreadable().collect();
+        if text.is_empty() && attachments.is_empty() {
+            attachments.push(UNKNOWN_CONTENT.to_owned());
+        }
+        attachments.extend(replied.into_iter().flat_map(Self::unreadable));
+        ReceiveRequest {
+            place: Some(place),
             kind: if self.guild_id.is_some() { ChatKind::Channel } else { ChatKind::Direct }.into(),
             guild: self.guild_id.clone().unwrap_or_default(),
             message_id: self.id.clone(),
@@ -116,16 +126,16 @@ impl Message {
             sender_username: self.author.username.clone(),
             sender_roles: self.member.as_ref().map(|member| member.roles.clone()).unwrap_or_default(),
             sender_name: self.author.global_name.as_ref().unwrap_or(&self.author.username).clone(),
-            text: without_mentions(&content, &mentions) + &self.forwarded_text(),
+            text,
             addressed: !mentions.is_empty() || named.any(|user| user.id == me.id),
-            attachments: self.unreadable().chain(replied.into_iter().flat_map(Self::unreadable)).collect(),
+            attachments,
             written_at: self.id.parse::<i64>().map_or(0, |id| ((id >> 22) + ID_EPOCH) / 1000),
-            quote: replied.map(|to| to.content.clone() + &to.forwarded_text()).unwrap_or_default(),
+            quote: replied.map(|to| to.body.content.clone() + &to.forwarded_text()).unwrap_or_default(),
             ..ReceiveRequest::default()
-        })
+        }
     }
 
-    fn originals(&self) -> impl Iterator<Item = &Original> {
+    fn originals(&self) -> impl Iterator<Item = &Body> {
         self.message_snapshots.iter().map(|forward| &forward.message)
     }
 
@@ -136,8 +146,9 @@ impl Message {
 
     fn unreadable(&self) -> impl Iterator<Item = String> {
         let kinds = [
-            (!self.attachments.is_empty(), "a file"),
-            (!self.sticker_items.is_empty(), "a sticker"),
+            (!self.body.attachments.is_empty(), "a file"),
+            (!self.body.sticker_items.is_empty(), "a sticker"),
+            (self.body.poll.is_some(), "a poll"),
             (self.originals().any(|it| it.content.is_empty() || !it.attachments.is_empty()), "a forwarded attachment"),
         ];
         kinds.into_iter().filter(|(is_there, _)| *is_there).map(|(_, words)| words.to_owned())
@@ -146,19 +157,36 @@ impl Message {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
+    fn message(fields: Value) -> Value {
+        let mut message = json!({"id": "1", "channel_id": "9", "type": 0, "author": {"id": "2", "username": "u"}});
+        message.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        message
+    }
+
+    /// Reads the message after it has been through a checkpoint.
+    fn read(fields: Value) -> (String, Vec<String>) {
+        let kept = serde_json::to_string(&Message::deserialize(message(fields)).unwrap()).unwrap();
+        let me = User::deserialize(json!({"id": "1", "username": "bot"})).unwrap();
+        let heard = serde_json::from_str::<Message>(&kept).unwrap().read(&me, None, Place::default());
+        (heard.text, heard.attachments)
+    }
+
     #[test]
     fn a_reply_to_an_attachment_names_it() {
-        let user = |id| json!({"id": id, "username": "u"});
-        let file = json!({"id": "1", "channel_id": "9", "type": 0, "author": user("2"), "attachments": [{}]});
-        let reply = json!({
-            "id": "2", "channel_id": "9", "type": REPLY, "author": user("2"), "content": "What is this?",
-            "referenced_message": file,
-        });
-        let heard = Message::deserialize(reply).unwrap().read(&User::deserialize(user("1")).unwrap()).unwrap();
-        assert_eq!((heard.text.as_str(), heard.attachments), ("What is this?", vec!["a file".to_owned()]));
+        let file = message(json!({"attachments": [{"id": "5"}]}));
+        let heard = read(json!({"type": REPLY, "content": "What is this?", "referenced_message": file}));
+        assert_eq!(heard, ("What is this?".into(), vec!["a file".into()]));
+    }
+
+    #[test]
+    fn what_is_new_or_odd_is_not_dropped() {
+        assert_eq!(read(json!({"content": "", "poll": {"answers": []}})).1, ["a poll"]);
+        assert_eq!(read(json!({"content": "", "hologram": {}})).1, [UNKNOWN_CONTENT]);
+        let odd = json!({"content": "hi", "referenced_message": {"id": 1}, "mentions": [{}], "attachments": null});
+        assert_eq!(read(odd), ("hi".into(), vec![]));
     }
 }

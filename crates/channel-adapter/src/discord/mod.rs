@@ -1,20 +1,21 @@
 //! Discord: messages come over its gateway, and replies leave by its REST API.
 
+mod directory;
 mod gateway;
 mod incoming;
+mod intake;
 mod rest;
 
-use std::{collections::HashMap, convert::Infallible, time::Duration};
+use std::{convert::Infallible, time::Duration};
 
 use baton_domain::text::excerpt;
 use baton_proto::registry::v1::Place;
-use parking_lot::Mutex;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
     inbox::Inbox,
-    platform::{Fault, Markup, Piece, Platform},
+    pauses::Pauses,
+    platform::{Fault, Markup, Piece, Platform, Probe},
     text,
 };
 
@@ -23,56 +24,22 @@ const NONCE_LENGTH: usize = 25;
 const PUBLIC_THREAD: u8 = 11;
 /// Discord would fetch each address, so a model could leak what it has read by writing a link.
 const SUPPRESS_EMBEDS: u32 = 1 << 2;
-const KNOWN_CHANNELS: usize = 10_000;
+/// An application has one of these flags when it may read messages: after Discord's review, or by its own switch.
+const MESSAGE_CONTENT_FLAGS: u64 = (1 << 18) | (1 << 19);
+const NO_INTENT: &str =
+    "Discord does not let the bot read messages. In the Developer Portal, under Bot, switch on Message Content Intent";
 
 /// One Discord bot.
 pub struct Discord {
     rest: rest::Rest,
     token: String,
-    /// Where each channel id leads. A message does not say whether it is in a thread.
-    places: Mutex<HashMap<String, Place>>,
+    directory: directory::Directory,
 }
 
 impl Discord {
     pub fn new(client: reqwest::Client, api_root: &str, token: &str) -> Self {
         let token = token.trim_start_matches("Bot ");
-        Self { rest: rest::Rest::new(client, api_root, token), token: token.to_owned(), places: Mutex::default() }
-    }
-
-    async fn hand_over(&self, message: &Value, me: &incoming::User, inbox: &Inbox) -> Result<(), Fault> {
-        let Ok(message) = incoming::Message::deserialize(message) else {
-            tracing::warn!("skipped a Discord message of an unknown shape");
-            return Ok(());
-        };
-        let Some(mut heard) = message.read(me) else { return Ok(()) };
-        let channel = Place { chat: message.channel_id, thread: String::new() };
-        heard.place = Some(if message.guild_id.is_some() { self.locate(channel).await? } else { channel });
-        inbox.receive(heard).await;
-        Ok(())
-    }
-
-    /// Finds out whether a guild's channel is a thread of another. Later messages wait for a lookup, which is
-    /// needed only for a channel that no event has told this process of.
-    async fn locate(&self, channel: Place) -> Result<Place, Fault> {
-        if let Some(place) = self.places.lock().get(&channel.chat) {
-            return Ok(place.clone());
-        }
-        match self.rest.get(&format!("channels/{}", channel.chat)).await {
-            Ok(found) => Ok(self.remember(found)),
-            // The channel is gone, and its message must not hold up the others.
-            Err(Fault::Refused(_)) => Ok(channel),
-            Err(fault) => Err(fault),
-        }
-    }
-
-    fn remember(&self, channel: incoming::Channel) -> Place {
-        let (id, place) = (channel.id.clone(), channel.place());
-        let mut places = self.places.lock();
-        if places.len() >= KNOWN_CHANNELS {
-            places.clear();
-        }
-        places.insert(id, place.clone());
-        place
+        Self { rest: rest::Rest::new(client, api_root, token), token: token.to_owned(), directory: Default::default() }
     }
 }
 
@@ -81,6 +48,18 @@ impl Platform for Discord {
 
     async fn listen(&self, inbox: &Inbox) -> Result<Infallible, Fault> {
         gateway::listen(self, inbox).await
+    }
+
+    async fn probe(&self) -> Result<Probe, Fault> {
+        let (me, application) =
+            tokio::join!(self.rest.get::<incoming::User>("users/@me"), self.rest.get::<Value>("applications/@me"));
+        let flags = application.ok().and_then(|application| application["flags"].as_u64());
+        let warning = flags.filter(|flags| flags & MESSAGE_CONTENT_FLAGS == 0).map(|_| NO_INTENT.to_owned());
+        Ok(Probe { found: format!("is @{}", me?.username), warning })
+    }
+
+    fn pauses(&self) -> &Pauses {
+        &self.rest.pauses
     }
 
     fn split(text: &str, markup: Markup) -> Vec<String> {

@@ -11,6 +11,8 @@ use crate::{pauses::Pauses, platform::Fault};
 /// Discord blocks clients that do not name themselves in this form.
 const USER_AGENT: &str = concat!("DiscordBot (baton, ", env!("CARGO_PKG_VERSION"), ")");
 const EVERY_ROUTE: &str = "*";
+/// A route's allowance comes back within this time in ordinary use. A longer wait is reported, so that people see it.
+const BRIEF_PAUSE: Duration = Duration::from_secs(5);
 pub const BAD_TOKEN: &str = "Discord refuses the token. In the Developer Portal, under Bot, choose Reset Token and put the new one in the config";
 
 pub struct Rest {
@@ -18,7 +20,7 @@ pub struct Rest {
     base: String,
     token: String,
     /// By route.
-    pauses: Pauses,
+    pub pauses: Pauses,
 }
 
 #[derive(Default, Deserialize)]
@@ -31,7 +33,7 @@ struct Refusal {
 
 impl Rest {
     pub fn new(client: reqwest::Client, api_root: &str, token: &str) -> Self {
-        Self { client, base: format!("{api_root}/api/v10"), token: token.to_owned(), pauses: Pauses::default() }
+        Self { client, base: format!("{api_root}/api/v10"), token: token.to_owned(), pauses: Pauses::new(token) }
     }
 
     pub async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T, Fault> {
@@ -43,7 +45,10 @@ impl Rest {
     }
 
     async fn send(&self, method: Method, route: &str, body: Option<Value>) -> Result<Response, Fault> {
-        if let Some(left) = self.pauses.left(route).max(self.pauses.left(EVERY_ROUTE)) {
+        while let Some(left) = self.pauses.left(route).max(self.pauses.left(EVERY_ROUTE)) {
+            if left > BRIEF_PAUSE {
+                return Err(Fault::FloodWait(left));
+            }
             tokio::time::sleep(left).await;
         }
         let request = self.client.request(method, format!("{}/{route}", self.base));

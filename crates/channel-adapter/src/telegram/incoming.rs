@@ -5,12 +5,16 @@ use std::{collections::HashMap, ops::Range};
 use baton_proto::registry::v1::{ChatKind, Place, ReceiveRequest};
 use frankenstein::types::{MessageEntity, MessageEntityType, User};
 use serde::{Deserialize, de::IgnoredAny};
+use serde_json::Value;
 
-use super::GENERAL_TOPIC;
-use crate::text::{forwarded, without_mentions};
+use super::{GENERAL_TOPIC, rich};
+use crate::{
+    lenient::{self, UNKNOWN_CONTENT},
+    text::{forwarded, without_mentions},
+};
 
 /// A message's fields that Baton cannot read. An animation also has `document`, and a venue `location`.
-const ATTACHMENTS: [(&str, &str); 16] = [
+const ATTACHMENTS: [(&str, &str); 20] = [
     ("photo", "a photo"),
     ("live_photo", "a photo"),
     ("animation", "an animation"),
@@ -27,6 +31,49 @@ const ATTACHMENTS: [(&str, &str); 16] = [
     ("dice", "a dice roll"),
     ("paid_media", "paid media"),
     ("checklist", "a checklist"),
+    ("game", "a game"),
+    ("invoice", "an invoice"),
+    ("giveaway", "a giveaway"),
+    ("giveaway_winners", "a giveaway"),
+];
+
+/// How the fields of service messages begin. Telegram writes those in a person's name, and they need no answer.
+/// Any other message without text is something that the person sent, even if it is of a kind that is unknown here.
+const SERVICE_FIELDS: [&str; 34] = [
+    "boost_added",
+    "channel_chat_created",
+    "chat_background_set",
+    "chat_owner_",
+    "checklist_tasks_",
+    "community_chat_",
+    "connected_website",
+    "delete_chat_photo",
+    "direct_message_price_changed",
+    "forum_topic_",
+    "general_forum_topic_",
+    "gift",
+    "giveaway_completed",
+    "giveaway_created",
+    "group_chat_created",
+    "left_chat_",
+    "managed_bot_created",
+    "message_auto_delete_timer_changed",
+    "new_chat_",
+    "paid_message_price_changed",
+    "pinned_message",
+    "poll_option_",
+    "proximity_alert_triggered",
+    "refunded_payment",
+    "successful_payment",
+    "suggested_post_approv",
+    "suggested_post_declined",
+    "suggested_post_paid",
+    "suggested_post_refunded",
+    "supergroup_chat_created",
+    "unique_gift",
+    "video_chat_",
+    "voice_chat_",
+    "write_access_allowed",
 ];
 
 #[derive(Deserialize)]
@@ -43,14 +90,29 @@ pub struct Message {
     is_automatic_forward: bool,
     #[serde(default, alias = "caption")]
     text: String,
-    #[serde(default, alias = "caption_entities")]
+    #[serde(default, alias = "caption_entities", deserialize_with = "lenient::known_items")]
     entities: Vec<MessageEntity>,
+    /// Takes the place of `text` and `entities` in a message with a heading, list or table.
+    rich_message: Option<Value>,
+    #[serde(default, deserialize_with = "lenient::or_default")]
     reply_to_message: Option<Box<Message>>,
+    #[serde(default, deserialize_with = "lenient::or_default")]
     quote: Option<Quote>,
     migrate_to_chat_id: Option<i64>,
     migrate_from_chat_id: Option<i64>,
     #[serde(flatten)]
     other_fields: HashMap<String, IgnoredAny>,
+}
+
+/// What a message holds, whichever fields it came in.
+struct Content {
+    text: String,
+    /// Where the text names the bot, in order.
+    mentions: Vec<Range<usize>>,
+    /// A line for each address that lies behind words, and so is not in the text.
+    hidden_links: String,
+    /// What Baton cannot read, in words.
+    unreadable: Vec<String>,
 }
 
 /// The part that the sender picked of the message that is replied to, which may be in another chat.
@@ -85,10 +147,14 @@ impl Message {
         // An anonymous admin writes as a bot on behalf of the chat.
         let is_person = |sender: &&User| !sender.is_bot || self.other_fields.contains_key("sender_chat");
         let sender = self.from.as_ref().filter(is_person).filter(|_| !self.is_automatic_forward)?;
-        if self.text.is_empty() && self.attachment().is_none() {
-            return None;
+        let mut content = self.content(me);
+        if content.text.trim().is_empty() && content.unreadable.is_empty() {
+            if self.is_service_message() {
+                return None;
+            }
+            content.unreadable.push(UNKNOWN_CONTENT.to_owned());
         }
-        let (text, named) = self.text_for(me)?;
+        let (text, named) = self.text_for(me, &content)?;
         // Every message in a topic "replies" to the topic's opening message.
         let replied = self.reply_to_message.as_ref().filter(|to| !to.other_fields.contains_key("forum_topic_created"));
         let thread = self.message_thread_id.filter(|topic| self.is_topic_message && *topic != GENERAL_TOPIC);
@@ -96,6 +162,10 @@ impl Message {
         let album = self.media_group_id.as_ref().filter(|_| text.is_empty());
         let id = album.map_or_else(|| self.message_id.to_string(), |album| format!("album:{album}"));
         let picked = self.quote.as_ref().map(|quote| quote.text.clone());
+        let quoted = replied.map(|to| to.content(me));
+        if let Some(quoted) = quoted.as_ref().filter(|_| content.unreadable.is_empty()) {
+            content.unreadable.clone_from(&quoted.unreadable);
+        }
         Some(ReceiveRequest {
             place: Some(Place { chat: self.chat.id.to_string(), thread: baton_proto::wire::text(thread) }),
             kind: if self.chat.kind == "private" { ChatKind::Direct } else { ChatKind::Group }.into(),
@@ -105,20 +175,38 @@ impl Message {
             sender_username: sender.username.clone().unwrap_or_default(),
             sender_name: sender.first_name.clone(),
             addressed: named || replied.and_then(|to| to.from.as_ref()).is_some_and(|author| author.id == me.id),
-            text: text + &self.hidden_links(),
-            attachments: self.attachment().or(replied.and_then(|to| to.attachment())).into_iter().collect(),
+            text: text + &content.hidden_links,
+            attachments: content.unreadable,
             written_at: self.date,
-            quote: picked.or_else(|| replied.map(|to| to.text.clone() + &to.hidden_links())).unwrap_or_default(),
+            quote: picked.or_else(|| quoted.map(|quoted| quoted.text + &quoted.hidden_links)).unwrap_or_default(),
             ..ReceiveRequest::default()
         })
     }
 
-    fn attachment(&self) -> Option<String> {
-        let known = ATTACHMENTS.iter().find(|(field, _)| self.other_fields.contains_key(*field));
-        known.map(|(_, words)| (*words).to_owned())
+    fn is_service_message(&self) -> bool {
+        self.other_fields.keys().any(|field| SERVICE_FIELDS.iter().any(|start| field.starts_with(start)))
     }
 
-    /// A line for each address that lies behind words, and so is not in the text.
+    fn content(&self, me: &User) -> Content {
+        let known = ATTACHMENTS.iter().find(|(field, _)| self.other_fields.contains_key(*field));
+        let mut unreadable: Vec<_> = known.map(|(_, words)| (*words).to_owned()).into_iter().collect();
+        if let Some(rich) = &self.rich_message {
+            let page = rich::read(rich, me);
+            unreadable.extend(page.unreadable.into_iter().map(str::to_owned));
+            return Content { text: page.markdown, mentions: page.mentions, hidden_links: String::new(), unreadable };
+        }
+        let mentions = self.entities.iter().filter_map(|entity| {
+            let span = self.bytes_of(entity)?;
+            let mine = match entity.type_field {
+                MessageEntityType::Mention => is_named(me, &self.text[span.clone()]),
+                MessageEntityType::TextMention => entity.user.as_ref().is_some_and(|user| user.id == me.id),
+                _ => false,
+            };
+            mine.then_some(span)
+        });
+        Content { text: self.text.clone(), mentions: mentions.collect(), hidden_links: self.hidden_links(), unreadable }
+    }
+
     fn hidden_links(&self) -> String {
         let line = |link: &MessageEntity| {
             let address = link.url.as_ref()?;
@@ -128,26 +216,18 @@ impl Message {
     }
 
     /// The text without the bot's name, and whether it was meant for the bot. Nothing for another bot's command.
-    fn text_for(&self, me: &User) -> Option<(String, bool)> {
-        if self.other_fields.contains_key("forward_origin") && !self.text.is_empty() {
-            return Some((forwarded(&self.text), false));
+    fn text_for(&self, me: &User, content: &Content) -> Option<(String, bool)> {
+        let Content { text, mentions, .. } = content;
+        if self.other_fields.contains_key("forward_origin") && !text.is_empty() {
+            return Some((forwarded(text), false));
         }
-        let is_me = |name: &str| me.username.as_ref().is_some_and(|mine| mine.eq_ignore_ascii_case(name));
-        let mentions = self.entities.iter().filter_map(|entity| {
-            let span = self.bytes_of(entity)?;
-            let mine = match entity.type_field {
-                MessageEntityType::Mention => is_me(self.text[span.clone()].trim_start_matches('@')),
-                MessageEntityType::TextMention => entity.user.as_ref().is_some_and(|user| user.id == me.id),
-                _ => false,
-            };
-            mine.then_some(span)
-        });
-        let mentions: Vec<_> = mentions.collect();
-        let text = without_mentions(&self.text, &mentions);
+        let text = without_mentions(text, mentions);
         let first_word = text.split_whitespace().next().unwrap_or_default();
         let is_command = first_word.starts_with('/') && !first_word[1..].contains('/');
         match first_word.split_once('@').filter(|_| is_command) {
-            Some((command, bot)) => is_me(bot).then(|| (format!("{command}{}", &text[first_word.len()..]), true)),
+            Some((command, bot)) => {
+                is_named(me, bot).then(|| (format!("{command}{}", &text[first_word.len()..]), true))
+            }
             None => Some((text, !mentions.is_empty())),
         }
     }
@@ -168,9 +248,14 @@ impl Message {
     }
 }
 
+/// Whether `name`, with or without its `@`, is the username of `user`.
+pub fn is_named(user: &User, name: &str) -> bool {
+    user.username.as_ref().is_some_and(|username| username.eq_ignore_ascii_case(name.trim_start_matches('@')))
+}
+
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 
@@ -232,6 +317,28 @@ mod tests {
         let entities = json!([{"type": "text_link", "offset": 8, "length": 4, "url": "https://example.com/a"}]);
         let (text, _) = heard(json!({"text": "Read 🌉 this", "entities": entities})).unwrap();
         assert_eq!(text, "Read 🌉 this\n[this]: https://example.com/a");
+    }
+
+    #[test]
+    fn a_rich_message_can_mention_be_a_command_be_forwarded_and_be_replied_to() {
+        let rich = |text: Value| json!({"blocks": [{"type": "paragraph", "text": text}]});
+        let mention = json!({"type": "mention", "text": "@Baton_bot", "username": "Baton_bot"});
+        assert_eq!(heard(json!({"rich_message": rich(json!([mention, " hi"]))})), Some(("hi".into(), true)));
+        let command = json!({"type": "bot_command", "text": "/draft@baton_bot", "bot_command": "draft@baton_bot"});
+        assert_eq!(heard(json!({"rich_message": rich(json!([command, " it"]))})), Some(("/draft it".into(), true)));
+        let (text, _) = heard(json!({"rich_message": rich(json!("/new")), "forward_origin": {}})).unwrap();
+        assert_eq!(text, forwarded("/new"));
+        let original = message(json!({"rich_message": rich(json!("The plan."))}));
+        assert_eq!(read(json!({"text": "Why?", "reply_to_message": original})).unwrap().quote, "The plan.");
+    }
+
+    #[test]
+    fn what_is_new_or_odd_is_not_dropped() {
+        for unknown in [json!({"hologram": {}}), json!({}), json!({"rich_message": {"blocks": []}})] {
+            assert_eq!(read(unknown).unwrap().attachments, [UNKNOWN_CONTENT]);
+        }
+        let odd = json!({"text": "hi", "entities": [{"type": "bold"}], "reply_to_message": {}, "quote": 1});
+        assert_eq!(heard(odd), Some(("hi".into(), false)));
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod html;
 mod incoming;
+mod rich;
 
 use std::{collections::HashSet, convert::Infallible, fmt::Debug, time::Duration};
 
@@ -21,7 +22,7 @@ use serde_json::Value;
 use crate::{
     inbox::Inbox,
     pauses::Pauses,
-    platform::{Fault, Markup, Piece, Platform},
+    platform::{Fault, Markup, Piece, Platform, Probe},
     text,
 };
 
@@ -37,7 +38,7 @@ pub struct Telegram {
     token: String,
     /// The chats that have topics.
     forums: Mutex<HashSet<i64>>,
-    /// By chat, because its topics share one limit.
+    /// Posts pause by chat, because its topics share one limit. Other calls pause by method.
     pauses: Pauses,
 }
 
@@ -53,7 +54,7 @@ impl Telegram {
             api: Bot { api_url: format!("{api_root}/bot{token}"), client },
             token: token.to_owned(),
             forums: Mutex::default(),
-            pauses: Pauses::default(),
+            pauses: Pauses::new(token),
         }
     }
 
@@ -63,7 +64,28 @@ impl Telegram {
 
     /// Calls a method that takes no parameters.
     async fn ask<T: DeserializeOwned>(&self, method: &str) -> Result<T, Fault> {
-        self.call(method, serde_json::Map::new()).await.map_err(|error| self.fault(error))
+        self.paced_call(method, method, serde_json::Map::new()).await
+    }
+
+    async fn paced_call<T: DeserializeOwned>(
+        &self,
+        scope: &str,
+        method: &str,
+        params: impl Serialize + Debug + Send,
+    ) -> Result<T, Fault> {
+        self.paced(scope, async { self.call(method, params).await.map_err(|error| self.fault(error)) }).await
+    }
+
+    /// Makes a request unless `scope` is paused, and notes a pause that its answer asks for.
+    async fn paced<T>(&self, scope: &str, request: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+        if let Some(left) = self.pauses.left(scope) {
+            return Err(Fault::FloodWait(left));
+        }
+        let answer = request.await;
+        if let Err(Fault::FloodWait(pause)) = answer {
+            self.pauses.begin(scope, pause);
+        }
+        answer
     }
 
     fn fault(&self, error: Error) -> Fault {
@@ -139,7 +161,7 @@ impl Platform for Telegram {
         // The first poll returns at once, which shows that polling works.
         let mut poll = GetUpdatesParams::builder().timeout(0).allowed_updates(vec![AllowedUpdate::Message]).build();
         loop {
-            let updates: Vec<Update> = self.call("getUpdates", &poll).await.map_err(|error| self.fault(error))?;
+            let updates: Vec<Update> = self.paced_call("getUpdates", "getUpdates", &poll).await?;
             inbox.connected(me.username.as_deref().unwrap_or_default());
             // The next poll confirms these updates, so they are stored first. No offset is kept beyond that poll:
             // after a quiet week, Telegram's ids start anywhere.
@@ -151,6 +173,19 @@ impl Platform for Telegram {
         }
     }
 
+    async fn probe(&self) -> Result<Probe, Fault> {
+        let me: User = self.ask("getMe").await?;
+        let mut found = format!("is @{}", me.username.unwrap_or(me.first_name));
+        if me.can_read_all_group_messages == Some(false) {
+            found.push_str("; in a group where it is no admin, it sees only commands and replies");
+        }
+        Ok(Probe { found, warning: None })
+    }
+
+    fn pauses(&self) -> &Pauses {
+        &self.pauses
+    }
+
     fn split(text: &str, markup: Markup) -> Vec<String> {
         match markup {
             Markup::Markdown => text::split_markdown(&text::fence_tables(text), MESSAGE_LIMIT),
@@ -159,14 +194,7 @@ impl Platform for Telegram {
     }
 
     async fn post(&self, place: &Place, piece: &Piece<'_>) -> Result<(), Fault> {
-        if let Some(left) = self.pauses.left(&place.chat) {
-            return Err(Fault::FloodWait(left));
-        }
-        let sent = self.send_piece(place, piece).await;
-        if let Err(Fault::FloodWait(pause)) = sent {
-            self.pauses.begin(&place.chat, pause);
-        }
-        sent
+        self.paced(&place.chat, self.send_piece(place, piece)).await
     }
 
     async fn open_thread(&self, place: &Place, title: &str) -> Result<String, Fault> {
@@ -175,11 +203,15 @@ impl Platform for Telegram {
             message_thread_id: i64,
         }
         let params = CreateForumTopicParams::builder().chat_id(chat_id(place)?).name(excerpt(title, 127)).build();
-        let topic: Topic = self.call("createForumTopic", params).await.map_err(|error| self.fault(error))?;
+        let topic: Topic =
+            self.paced_call(&format!("createForumTopic/{}", place.chat), "createForumTopic", params).await?;
         Ok(topic.message_thread_id.to_string())
     }
 
     async fn show_typing(&self, place: &Place) -> Result<(), Fault> {
+        if let Some(left) = self.pauses.left(&place.chat) {
+            return Err(Fault::FloodWait(left));
+        }
         let chat = chat_id(place)?;
         let general = self.forums.lock().contains(&chat).then_some(GENERAL_TOPIC);
         let params = SendChatActionParams::builder()
@@ -187,12 +219,12 @@ impl Platform for Telegram {
             .maybe_message_thread_id(topic_id(place).or(general))
             .action(ChatAction::Typing)
             .build();
-        self.call::<Value>("sendChatAction", params).await.map(drop).map_err(|error| self.fault(error))
+        self.paced_call::<Value>(&format!("sendChatAction/{chat}"), "sendChatAction", params).await.map(drop)
     }
 
     async fn set_menu(&self, commands: &[SkillCommand]) -> Result<(), Fault> {
         let params = SetMyCommandsParams::builder().commands(menu(commands)).build();
-        self.call::<Value>("setMyCommands", params).await.map(drop).map_err(|error| self.fault(error))
+        self.paced_call::<Value>("setMyCommands", "setMyCommands", params).await.map(drop)
     }
 }
 

@@ -17,7 +17,7 @@ use tokio::{sync::mpsc, time::timeout};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Status;
 
-use super::leases::Holder;
+use super::leases::{self, Holder};
 use crate::{
     registry::Registry,
     signals::{Subscription, Topic},
@@ -61,8 +61,9 @@ pub(super) fn open(
 impl Hold {
     async fn run(&self) -> Result<(), Status> {
         let mut signals = self.subscribe();
-        let Some(BotLease { epoch, report, .. }) = self.wait_for_lease(&mut signals).await? else { return Ok(()) };
-        self.send(Message::Granted(pb::BotGranted { checkpoint: report.checkpoint })).await;
+        let Some(lease) = self.wait_for_lease(&mut signals).await? else { return Ok(()) };
+        let epoch = lease.epoch;
+        self.send(Message::Granted(leases::grant(lease))).await;
         tokio::select! {
             Err(failure) = self.follow(&mut signals) => return Err(failure),
             () = self.responses.closed() => {}

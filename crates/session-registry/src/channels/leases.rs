@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use baton_domain::Epoch;
-use baton_proto::{WireError, parse, registry::v1 as pb, required, v1::ChannelHealth};
+use baton_proto::{WireError, parse, registry::v1 as pb, required, v1::ChannelHealth, wire};
 use baton_store::{BotHealth, BotLease, BotReport, Result, Tables};
 use baton_transitions::{BotId, Refusal, Snapshot};
 use tonic::Status;
@@ -44,8 +44,8 @@ impl Holder {
         }
         let (epoch, report) = match tables.bot_lease(&self.bot)? {
             Some(kept) if kept.holder == self.id => (kept.epoch, kept.report),
-            Some(BotLease { epoch, report: BotReport { username, checkpoint, .. }, .. }) => {
-                (epoch, BotReport { username, checkpoint, ..BotReport::default() })
+            Some(BotLease { epoch, report: BotReport { username, checkpoint, pauses, .. }, .. }) => {
+                (epoch, BotReport { username, checkpoint, pauses, ..BotReport::default() })
             }
             None => (Epoch::default(), BotReport::default()),
         };
@@ -67,7 +67,8 @@ pub(super) async fn renew(registry: &Registry, request: pb::RenewBotRequest) -> 
     let renewal = registry.store.write(move |tables| {
         let mut lease = holder.lease(tables)?;
         let pb::RenewBotRequest { username, error, checkpoint, .. } = request.clone();
-        lease.report = BotReport { host: lease.report.host, username, health, error, checkpoint };
+        lease.report = BotReport { username, health, error, checkpoint, ..lease.report };
+        lease.report.pauses.retain(|_, until| *until > tables.now());
         lease.expires = if leaving { tables.now() } else { tables.now() + LEASE };
         tables.write_bot_lease(&holder.bot, &lease)
     });
@@ -76,4 +77,23 @@ pub(super) async fn renew(registry: &Registry, request: pb::RenewBotRequest) -> 
         registry.signal(Signal::Chat(bot));
     }
     Ok(())
+}
+
+pub(super) async fn store_pauses(registry: &Registry, request: pb::StorePausesRequest) -> Result<(), Status> {
+    let holder = Holder::read(request.lease.as_ref())?;
+    let storing = registry.store.write(move |tables| {
+        let mut lease = holder.lease(tables)?;
+        for (scope, left) in &request.pauses {
+            lease.report.pauses.insert(scope.clone(), tables.now() + wire::read_span(*left));
+        }
+        tables.write_bot_lease(&holder.bot, &lease)
+    });
+    storing.await.map_err(status)
+}
+
+/// What a holder that has just taken or kept `lease` needs to go on. Pauses are sent as spans, since clocks differ.
+pub(super) fn grant(lease: BotLease) -> pb::BotGranted {
+    let now = lease.expires.before(LEASE);
+    let pauses = lease.report.pauses.into_iter().map(|(scope, until)| (scope, wire::span(until.since(now))));
+    pb::BotGranted { checkpoint: lease.report.checkpoint, pauses: pauses.collect() }
 }

@@ -32,6 +32,11 @@ impl ChannelService for Channels {
         Ok(Response::new(pb::RenewBotResponse {}))
     }
 
+    async fn store_pauses(&self, request: Request<pb::StorePausesRequest>) -> Answer<pb::StorePausesResponse> {
+        leases::store_pauses(&self.0, request.into_inner()).await?;
+        Ok(Response::new(pb::StorePausesResponse {}))
+    }
+
     async fn receive(&self, request: Request<pb::ReceiveRequest>) -> Answer<pb::ReceiveResponse> {
         inbound::receive(&self.0, request.into_inner()).await?;
         Ok(Response::new(pb::ReceiveResponse {}))

@@ -1,6 +1,6 @@
 //! Bots' leases. One covers a bot's connection and its outbox.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use baton_domain::{Epoch, Timestamp};
 use baton_transitions::BotId;
@@ -36,6 +36,9 @@ pub struct BotReport {
     pub error: String,
     /// Where the next holder goes on.
     pub checkpoint: String,
+    /// When each wait that the platform has asked for ends, by the adapter's name for what it covers.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub pauses: BTreeMap<String, Timestamp>,
 }
 
 /// How a bot's connection is.

@@ -15,7 +15,7 @@ use axum::{
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
-use super::{BOT, CHANNEL, FORUM, GUILD, OTHER_CHANNEL, Shared, State, TOKEN, rest::header, user};
+use super::{BOT, CHANNEL, FORUM, GUILD, OTHER_CHANNEL, Shared, State, TOKEN, rest::header, roles, user};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// Many heartbeats, so that a loaded machine does not pass for a dead bot.
@@ -87,7 +87,7 @@ impl Connection {
             }
             _ if data["token"].as_str().map(|token| token.trim_start_matches("Bot ")) != Some(TOKEN) => Err(4004),
             Some(2) => self.identify(state, data["intents"].as_u64().unwrap_or(0)).map(|()| None),
-            Some(6) => Ok(self.resume(state, data)),
+            Some(6) => self.resume(state, data),
             _ => Err(4001),
         }
     }
@@ -98,23 +98,27 @@ impl Connection {
             return Err(4014);
         }
         state.session = Some(state.next_id());
+        state.resume_refusal = None;
         state.events.clear();
         let ready = json!({"v": 10, "user": user(BOT), "session_id": state.session, "resume_gateway_url": self.url});
         state.dispatch("READY", ready);
         let channels = [CHANNEL, OTHER_CHANNEL, FORUM].map(|id| state.channel(id).ok());
-        state.dispatch("GUILD_CREATE", json!({"id": GUILD, "channels": channels, "threads": []}));
+        state.dispatch("GUILD_CREATE", json!({"id": GUILD, "channels": channels, "threads": [], "roles": roles()}));
         self.take_over(state, 0);
         Ok(())
     }
 
-    fn resume(&mut self, state: &mut State, data: &Value) -> Option<Value> {
+    fn resume(&mut self, state: &mut State, data: &Value) -> Result<Option<Value>, u16> {
         state.seen.resumes += 1;
+        if let Some(code) = state.resume_refusal {
+            return Err(code);
+        }
         if state.session.as_deref() != data["session_id"].as_str() {
-            return Some(json!({"op": 9, "d": false}));
+            return Ok(Some(json!({"op": 9, "d": false})));
         }
         state.dispatch("RESUMED", json!({}));
         self.take_over(state, data["seq"].as_u64().unwrap_or(0) as usize);
-        None
+        Ok(None)
     }
 
     fn take_over(&mut self, state: &mut State, sent: usize) {

@@ -1,16 +1,17 @@
-//! A Discord server with the real one's rules on tokens, intents, heartbeats, resumes, length, nonces and threads.
+//! A Discord server with the real one's rules on tokens, intents, heartbeats, resumes, rate limits, length, nonces,
+//! roles and threads.
 
 mod gateway;
 mod rest;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{collections::HashSet, net::SocketAddr, sync::Arc};
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::chat::{self, Mishap, Saboteur};
+use crate::chat::{self, FloodWaits, Mishap, Saboteur};
 
 /// The bot's token.
 pub const TOKEN: &str = "test-discord-token";
@@ -30,6 +31,10 @@ pub const DIRECT: &str = "106";
 pub const FORUM: &str = "107";
 /// A thread in that forum.
 pub const FORUM_POST: &str = "108";
+/// The role that Discord made for the bot in the guild.
+pub const BOT_ROLE: &str = "109";
+/// A role that people have, and the bot too.
+pub const TEAM_ROLE: &str = "110";
 
 /// The server. It stops when dropped.
 pub struct Discord {
@@ -80,6 +85,8 @@ pub struct Seen {
     pub repeats: usize,
     /// The channels that it has asked about.
     pub lookups: Vec<String>,
+    /// The requests that came before a rate limit was over.
+    pub too_early: usize,
 }
 
 #[derive(Default)]
@@ -99,6 +106,12 @@ struct State {
     /// Counts sockets. All but the latest are cut.
     socket: usize,
     intent_withheld: bool,
+    /// The code with which a socket that asks to resume is closed.
+    resume_refusal: Option<u16>,
+    /// The channels whose look-ups fail.
+    unavailable: HashSet<String>,
+    /// By route.
+    flood_waits: FloodWaits,
     saboteur: Option<Saboteur>,
 }
 
@@ -118,11 +131,19 @@ fn user(id: &str) -> Value {
     json!({"id": id, "username": format!("user{id}"), "global_name": null, "bot": id == BOT})
 }
 
+fn roles() -> Value {
+    json!([
+        {"id": TEAM_ROLE, "name": "team", "managed": false},
+        {"id": BOT_ROLE, "name": format!("user{BOT}"), "managed": true, "tags": {"bot_id": BOT}},
+    ])
+}
+
 fn message(id: &str, channel: &str, author: &str, text: &str) -> Value {
     let mentions: Vec<_> = text.contains(&format!("<@{BOT}>")).then(|| user(BOT)).into_iter().collect();
+    let roles: Vec<_> = [BOT_ROLE, TEAM_ROLE].into_iter().filter(|id| text.contains(&format!("<@&{id}>"))).collect();
     let mut message = json!({
         "id": id, "type": 0, "channel_id": channel, "author": user(author), "content": text,
-        "mentions": mentions, "attachments": [],
+        "mentions": mentions, "mention_roles": roles, "attachments": [],
     });
     if channel != DIRECT {
         message["guild_id"] = GUILD.into();
@@ -177,6 +198,19 @@ impl Discord {
     /// Cuts the bot's socket, and refuses to resume its session.
     pub fn end_session(&self) {
         self.change(|state| (state.socket, state.session) = (state.socket + 1, None));
+    }
+
+    /// Cuts the bot's socket, and closes with `code` each one that asks to resume, until a new session begins.
+    pub fn refuse_resumes(&self, code: u16) {
+        self.change(|state| {
+            state.socket += 1;
+            state.resume_refusal = Some(code);
+        });
+    }
+
+    /// Asking about these channels, and no others, fails with a server error.
+    pub fn fail_lookups(&self, channels: &[&str]) {
+        self.change(|state| state.unavailable = channels.iter().map(|id| (*id).to_owned()).collect());
     }
 
     /// The Message Content intent is switched off for this bot.

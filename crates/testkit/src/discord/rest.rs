@@ -12,9 +12,13 @@ use axum::{
 use serde_json::{Value, json};
 
 use super::{
-    BOT, CHANNEL, DIRECT, FORUM, FORUM_POST, GUILD, OTHER_CHANNEL, Post, Shared, State, TOKEN, Thread, message,
+    BOT, CHANNEL, DIRECT, FORUM, FORUM_POST, GUILD, OTHER_CHANNEL, Post, Shared, State, TOKEN, Thread, message, roles,
+    user,
 };
 use crate::chat::Mishap;
+
+const MESSAGE_CONTENT_FLAG: u64 = 1 << 19;
+const EVERY_ROUTE: &str = "*";
 
 type Outcome = Result<Value, (u16, Value)>;
 
@@ -38,18 +42,24 @@ async fn call(
     body: Bytes,
 ) -> (StatusCode, Json<Value>) {
     let arguments: Value = serde_json::from_slice(&body).unwrap_or_default();
-    let route: Vec<_> = route.split('/').collect();
-    let outcome = match (method.as_str(), &route[..]) {
+    let wait = shared.state.lock().wait_for(&route);
+    let outcome = match (method.as_str(), &route.split('/').collect::<Vec<_>>()[..]) {
+        _ if wait.is_some() => Err((429, json!({"message": "You are being rate limited.", "retry_after": wait}))),
         _ if !header(&headers, "user-agent").starts_with("DiscordBot (") => refuse(403, 40333, "blocked"),
         _ if header(&headers, "authorization") != format!("Bot {TOKEN}") => refuse(401, 0, "401: Unauthorized"),
         ("GET", ["gateway", "bot"]) => Ok(json!({
             "url": format!("ws://{}", header(&headers, "host")), "shards": 1,
             "session_start_limit": {"total": 1000, "remaining": 999, "reset_after": 0, "max_concurrency": 1},
         })),
+        ("GET", ["users", "@me"]) => Ok(user(BOT)),
+        ("GET", ["applications", "@me"]) => {
+            Ok(json!({"id": BOT, "flags": if shared.state.lock().intent_withheld { 0 } else { MESSAGE_CONTENT_FLAG }}))
+        }
+        ("GET", ["guilds", GUILD, "roles"]) => Ok(roles()),
         ("GET", ["channels", id]) => {
             let mut state = shared.state.lock();
             state.seen.lookups.push((*id).to_owned());
-            state.channel(id)
+            if state.unavailable.contains(*id) { refuse(503, 0, "Service Unavailable") } else { state.channel(id) }
         }
         ("POST", ["channels", id, "typing"]) => {
             shared.state.lock().seen.typing.push((*id).to_owned());
@@ -62,12 +72,23 @@ async fn call(
         }
         _ => refuse(404, 0, "404: Not Found"),
     };
+    if let (None, Err((429, refusal))) = (wait, &outcome) {
+        let scope = if refusal["global"] == true { EVERY_ROUTE } else { &route };
+        shared.state.lock().flood_waits.begin(scope, &refusal["retry_after"]);
+    }
     shared.changed.notify_waiters();
     let (status, body) = outcome.map_or_else(|refusal| refusal, |body| (200, body));
     (StatusCode::from_u16(status).unwrap_or_default(), Json(body))
 }
 
 impl State {
+    /// The seconds that a request on `route` has come too early.
+    fn wait_for(&mut self, route: &str) -> Option<f64> {
+        let left = self.flood_waits.left(route).or(self.flood_waits.left(EVERY_ROUTE))?;
+        self.seen.too_early += 1;
+        Some(left)
+    }
+
     pub(super) fn channel(&self, id: &str) -> Outcome {
         match (id, self.seen.threads.iter().find(|thread| thread.id == id)) {
             (DIRECT, _) => Ok(json!({"id": id, "type": 1})),

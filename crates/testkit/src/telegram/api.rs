@@ -11,7 +11,7 @@ use axum::{
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
-use super::{OTHER_TOKEN, Post, Shared, State, TOKEN, USERNAME, html};
+use super::{OTHER_TOKEN, Post, Shared, State, TOKEN, USERNAME, flood_wait, html};
 use crate::chat::{self, Mishap};
 
 type Outcome = Result<Value, (u16, Value)>;
@@ -49,7 +49,7 @@ async fn call(
         }
         "getUpdates" => poll(&shared, token, &arguments).await,
         "sendMessage" | "createForumTopic" => {
-            let mishap = shared.state.lock().saboteur.as_mut().and_then(|saboteur| saboteur(&arguments));
+            let mishap = shared.state.lock().mishap(&format!("{token}/{method}/{}", arguments["chat_id"]), &arguments);
             Mishap::befall(mishap, || shared.state.lock().call(token, &method, &arguments)).await
         }
         _ => shared.state.lock().call(token, &method, &arguments),
@@ -90,6 +90,19 @@ async fn poll(shared: &Shared, token: &str, arguments: &Value) -> Outcome {
 }
 
 impl State {
+    /// What is left of a flood wait in `scope`, or else whatever the saboteur decides.
+    fn mishap(&mut self, scope: &str, arguments: &Value) -> Option<Mishap> {
+        if let Some(left) = self.flood_waits.left(scope) {
+            self.seen.too_early += 1;
+            return Some(flood_wait(left.ceil() as u16));
+        }
+        let mishap = self.saboteur.as_mut()?(arguments);
+        if let Some(Mishap::Answer(429, refusal)) = &mishap {
+            self.flood_waits.begin(scope, &refusal["parameters"]["retry_after"]);
+        }
+        mishap
+    }
+
     fn call(&mut self, token: &str, method: &str, arguments: &Value) -> Outcome {
         let chat = arguments["chat_id"].as_i64().unwrap_or_default();
         if let Some(to) = self.moved.get(&chat) {
@@ -106,7 +119,7 @@ impl State {
             "createForumTopic" => return self.open_topic(chat, arguments["name"].as_str().unwrap_or_default()),
             "setMyCommands" => self.set_menu(arguments["commands"].as_array().map_or(&[], Vec::as_slice))?,
             "sendChatAction" => self.seen.typing.push(chat),
-            "deleteWebhook" => {}
+            "deleteWebhook" => self.seen.webhook_removals += 1,
             _ => return Err(refuse(404, "Not Found")),
         }
         Ok(true.into())

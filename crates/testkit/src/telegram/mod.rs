@@ -1,4 +1,4 @@
-//! A Telegram Bot API server with the real one's rules on tokens, polling, length, markup, topics and menus.
+//! A Telegram Bot API server with the real one's rules on tokens, polling, floods, length, markup, topics and menus.
 //!
 //! Positive chat ids are direct chats, and negative ones are forum supergroups.
 
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::chat::{self, Mishap, Saboteur};
+use crate::chat::{self, FloodWaits, Mishap, Saboteur};
 
 /// The token of the bot that [`Telegram::config`] names.
 pub const TOKEN: &str = "1001:test-telegram-token";
@@ -62,6 +62,10 @@ pub struct Seen {
     pub conflicts: usize,
     /// How many requests had an unknown token.
     pub unauthorized: usize,
+    /// How many requests came before a flood wait was over.
+    pub too_early: usize,
+    /// How often they removed their webhook.
+    pub webhook_removals: usize,
 }
 
 /// A person's message.
@@ -86,6 +90,8 @@ struct State {
     /// Each token's latest poll.
     pollers: HashMap<String, i64>,
     moved: HashMap<i64, i64>,
+    /// By token, method and chat.
+    flood_waits: FloodWaits,
     saboteur: Option<Saboteur>,
 }
 
@@ -108,6 +114,11 @@ impl Incoming {
         });
         let message = json!({"text": text, "entities": entities.collect::<Vec<_>>(), "date": chat::now()});
         Self { token: TOKEN, message }.by(OWNER)
+    }
+
+    /// The owner sends something that has this field and no text, such as a `rich_message`.
+    pub fn of(field: &str, value: Value) -> Self {
+        Self { token: TOKEN, message: json!({"date": chat::now(), field: value}) }.by(OWNER)
     }
 
     /// This person writes it, in their direct chat. Their username is `user<id>`.
