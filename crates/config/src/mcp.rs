@@ -33,12 +33,14 @@ pub enum McpTransport {
         /// The folder that it starts in.
         cwd: Option<PathBuf>,
     },
-    /// Streamable HTTP.
+    /// Streamable HTTP, or the SSE transport that came before it.
     Http {
         /// The endpoint. It may hold a key, so it is not for logs.
         url: String,
         /// Headers for every request.
         headers: BTreeMap<String, Secret>,
+        /// The config says that the server uses the SSE transport, so that is tried first.
+        sse: bool,
     },
 }
 
@@ -65,11 +67,11 @@ struct ServerSection {
     env: BTreeMap<String, Secret>,
     /// The folder that it starts in.
     cwd: Option<String>,
-    /// The endpoint of a streamable HTTP server.
+    /// The endpoint of an HTTP server.
     url: Option<String>,
     /// Headers for every request.
     headers: BTreeMap<String, Secret>,
-    /// "stdio" or "streamable-http". Follows from `command` or `url`.
+    /// "stdio", "streamable-http" or "sse". For a `url` both are tried, and this one first.
     transport: Option<String>,
     /// How long one tool call may take. Default: 300.
     #[schemars(range(min = 1))]
@@ -98,15 +100,13 @@ pub(crate) fn resolve(section: McpSection, resolver: &mut Resolver) -> BTreeMap<
 impl ServerSection {
     fn resolve(self, name: &str, resolver: &mut Resolver) -> Option<McpServer> {
         let key = format!("mcp.servers.{name}");
-        if self.transport.as_deref() == Some("sse") {
-            resolver.warn(&format!("{key}.transport"), "\"sse\" is not supported, so streamable HTTP is tried");
-        }
+        let sse = self.transport.is_some_and(|name| name.trim().eq_ignore_ascii_case("sse"));
         let transport = match (self.command, self.url) {
             (Some(command), _) => {
                 let cwd = self.cwd.map(|folder| resolver.path_of(&folder));
                 McpTransport::Stdio { command, args: self.args, env: self.env, cwd }
             }
-            (None, Some(url)) => McpTransport::Http { url, headers: self.headers },
+            (None, Some(url)) => McpTransport::Http { url, headers: self.headers, sse },
             (None, None) => {
                 resolver.warn(&key, "has neither a command nor a url, so it is not used");
                 return None;

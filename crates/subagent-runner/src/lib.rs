@@ -64,6 +64,7 @@ pub async fn serve(options: Options) -> Result<(), Error> {
         // A renewal after the last word would take the lease again.
         duties.shutdown().await;
         renewal::leave(&runner).await;
+        runner.toolbox.stop_servers().await;
         stopped.cancel();
     };
     // Probes are answered while the runner drains, so that it is not taken for dead.

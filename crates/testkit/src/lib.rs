@@ -1,8 +1,9 @@
-//! Scripted model, Telegram and Discord servers, and process control.
+//! Scripted model, Telegram, Discord and MCP servers, and process control.
 
 pub mod browser;
 pub mod chat;
 pub mod discord;
+pub mod mcp;
 pub mod model;
 pub mod postgres;
 pub mod stand_in;

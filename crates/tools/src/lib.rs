@@ -25,6 +25,7 @@ mod web;
 mod tests;
 
 pub use caller::Caller;
+pub use mcp::McpError;
 pub use toolbox::{Outcome, Toolbox};
 
 /// Hides this process's environment and memory from the commands that it runs.

@@ -1,6 +1,8 @@
 //! The one door to every tool that a runner carries out.
 
-use baton_config::Config;
+use std::borrow::Cow;
+
+use baton_config::{Config, McpServer};
 use baton_domain::{Arguments, Sighting, ToolCall, ToolDefinition, ToolOutput};
 use tokio::task::spawn_blocking;
 
@@ -50,6 +52,16 @@ impl Toolbox {
         let mut tools = definitions::BUILT_IN.clone();
         tools.extend(self.mcp.definitions(config).await);
         tools
+    }
+
+    /// Starts one of the config's MCP servers or connects to it, and counts the tools that it offers.
+    pub async fn probe_server(&self, config: &Config, name: &str, server: &McpServer) -> Result<usize, mcp::McpError> {
+        self.mcp.probe(config, name, server).await
+    }
+
+    /// Stops the MCP servers, and gives them time to save their state. A process that exits without this kills them.
+    pub async fn stop_servers(&self) {
+        self.mcp.stop().await;
     }
 
     /// Carries out a call that policy has already allowed. Dropping the future kills whatever it started.

@@ -1,84 +1,73 @@
-//! One connection to a server, over its standard streams or streamable HTTP.
+//! One connection to a server, and the handshakes that open it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use baton_config::{Config, McpTransport, Secret};
-use parking_lot::Mutex;
-use reqwest::header::{HeaderName, HeaderValue};
-use rmcp::model::{
-    CallToolRequestParams, CallToolResult, ClientConfig, Implementation, JsonObject, ProtocolVersion, Tool,
-};
-use rmcp::service::{
-    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService,
-};
-use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
+use rmcp::model::{CallToolRequestParams, CallToolResult, JsonObject, ProtocolVersion};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::{RoleClient, ServiceError};
 use tokio::process::Command;
+use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::McpError;
-use super::process::Process;
+use super::catalog::Catalog;
+use super::failure::{describe, unavailable};
+use super::http::{Address, MOST_REDIRECTS};
+use super::process::{Process, Processes};
 use crate::caller::scrubbed_environment;
 
-/// A server's tools as it last listed them, sorted by name.
-#[derive(Clone, Default)]
-pub(super) struct Catalog(Arc<Mutex<Arc<[Tool]>>>);
-
-impl Catalog {
-    pub fn tools(&self) -> Arc<[Tool]> {
-        self.0.lock().clone()
-    }
-
-    async fn refresh(&self, peer: &Peer<RoleClient>) -> Result<(), ServiceError> {
-        let mut tools = peer.list_all_tools().await?;
-        tools.sort_by(|a, b| a.name.cmp(&b.name));
-        tools.dedup_by(|a, b| a.name == b.name);
-        *self.0.lock() = tools.into();
-        Ok(())
-    }
-}
-
-impl ClientHandler for Catalog {
-    fn get_info(&self) -> ClientConfig {
-        let mut info = ClientConfig::default();
-        info.client_info = Implementation::new("baton", env!("CARGO_PKG_VERSION"));
-        info.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
-        info
-    }
-
-    async fn on_tool_list_changed(&self, context: NotificationContext<RoleClient>) {
-        // If this fails, the old list is the best that is known.
-        let _ = self.refresh(&context.peer).await;
-    }
-}
+/// How long a server may take to list its tools again.
+const LIST_LIMIT: Duration = Duration::from_secs(60);
 
 type Client = RunningService<RoleClient, Catalog>;
 
 pub(super) struct Connection {
     client: Client,
-    /// An HTTP transport stays open when its server has gone, so a failed call is the only sign.
-    failed: AtomicBool,
+    /// An HTTP transport stays open when its server has gone, so a failed request is the only sign.
+    failed: Arc<AtomicBool>,
+    _subscription: Option<AbortOnDropHandle<()>>,
     _process: Option<Process>,
 }
 
 impl Connection {
+    fn new(client: Client, handshake: Handshake, process: Option<Process>) -> Self {
+        let announces_changes = client.peer_info().and_then(|server| server.capabilities.tools.as_ref()?.list_changed);
+        let subscription = (handshake == Handshake::Discover && announces_changes == Some(true))
+            .then(|| AbortOnDropHandle::new(tokio::spawn(client.service().clone().subscribe(client.peer().clone()))));
+        Self { client, failed: Arc::default(), _subscription: subscription, _process: process }
+    }
+
     pub fn is_open(&self) -> bool {
         !self.client.is_transport_closed() && !self.failed.load(Ordering::Relaxed)
     }
 
     /// Dropping the future tells the server to cancel.
-    pub async fn call(&self, tool: &Tool, arguments: JsonObject) -> Result<CallToolResult, McpError> {
-        let request = CallToolRequestParams::new(tool.name.clone()).with_arguments(arguments);
+    pub async fn call(&self, tool: &str, arguments: JsonObject) -> Result<CallToolResult, McpError> {
+        let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         self.client.call_tool(request).await.map_err(|error| match error {
             ServiceError::McpError(refusal) => McpError::Refused(refusal.message.into_owned()),
             error => {
                 self.failed.store(true, Ordering::Relaxed);
-                McpError::Lost(without_address(&error.to_string()))
+                McpError::Lost(describe(&error))
             }
         })
+    }
+
+    /// Reads the tool list again. The future does not keep the connection open.
+    pub fn refresh(&self) -> impl Future<Output = Result<(), McpError>> + use<> {
+        let (catalog, peer, failed) = (self.client.service().clone(), self.client.peer().clone(), self.failed.clone());
+        async move {
+            let listed = timeout(LIST_LIMIT, catalog.refresh(&peer)).await;
+            listed.map_err(|_| unavailable(format!("it listed no tools within {LIST_LIMIT:?}")))?.map_err(|error| {
+                failed.fetch_or(matches!(error, ServiceError::TransportSend(_)), Ordering::Relaxed);
+                unavailable(describe(&error))
+            })
+        }
     }
 }
 
@@ -87,52 +76,106 @@ pub(super) struct Launch {
     transport: McpTransport,
     environment: Vec<(String, String)>,
     catalog: Catalog,
+    processes: Processes,
 }
 
-/// A handshake that failed. `refused` if the server is there, and may only want the other kind.
-struct Failure {
-    error: McpError,
-    refused: bool,
+/// The ways to open a connection. Nothing says beforehand which a server takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Handshake {
+    /// It comes before `Discover`, on which some older servers crash or fall silent.
+    Initialize,
+    /// What replaced it in revision 2026-07-28.
+    Discover,
+    /// `Initialize`, over the SSE transport.
+    Sse,
+}
+
+impl Handshake {
+    fn lifecycle(self) -> ClientLifecycleMode {
+        match self {
+            Self::Initialize | Self::Sse => ClientLifecycleMode::Initialize,
+            Self::Discover => ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] },
+        }
+    }
 }
 
 impl Launch {
-    pub fn new(config: &Config, transport: &McpTransport, catalog: Catalog) -> Self {
+    pub fn new(config: &Config, transport: &McpTransport, catalog: Catalog, processes: Processes) -> Self {
         let environment =
             scrubbed_environment(config).map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        Self { transport: transport.clone(), environment, catalog }
+        Self { transport: transport.clone(), environment, catalog, processes }
     }
 
-    /// Tries `initialize` first: some older servers crash or fall silent on the `server/discover` that replaced it.
+    /// Connects, and fills the catalog. If every handshake fails, the error is that of the first, which is the likeliest.
     pub async fn connect(self) -> Result<Connection, McpError> {
-        let connection = match self.open(ClientLifecycleMode::Initialize).await {
-            Err(first) if first.refused => {
-                let discover = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
-                self.open(discover).await.map_err(|_| first.error)?
+        let connection = match &self.transport {
+            McpTransport::Stdio { command, args, env, cwd } => {
+                self.over_stdio(command, || self.command(command, args, env, cwd.as_deref())).await?
             }
-            opened => opened.map_err(|failure| failure.error)?,
+            McpTransport::Http { url, headers, sse } => self.over_http(Address::new(url, headers).await?, *sse).await?,
         };
-        self.catalog.refresh(&connection.client).await.map_err(unavailable)?;
+        self.catalog.refresh(&connection.client).await.map_err(|error| unavailable(describe(&error)))?;
         Ok(connection)
     }
 
-    async fn open(&self, lifecycle: ClientLifecycleMode) -> Result<Connection, Failure> {
-        let catalog = self.catalog.clone();
-        let (client, process) = match &self.transport {
-            McpTransport::Stdio { command, args, env, cwd } => {
-                let started = Process::start(self.command(command, args, env, cwd.as_deref())?);
-                let (process, streams) =
-                    started.map_err(|error| unavailable(format!("cannot run `{command}`: {error}")))?;
-                match catalog.serve_with_lifecycle(streams, lifecycle).await {
-                    Ok(client) => (client, Some(process)),
-                    Err(error) => return Err(Failure::of(&error, &process.last_words().await)),
-                }
+    async fn over_stdio(
+        &self,
+        program: &str,
+        command: impl Fn() -> Result<Command, McpError>,
+    ) -> Result<Connection, McpError> {
+        let mut failures = Vec::new();
+        for handshake in [Handshake::Initialize, Handshake::Discover] {
+            let started = self.processes.start(command()?).await;
+            let (process, streams) =
+                started.map_err(|error| unavailable(format!("cannot run `{program}`: {error}")))?;
+            let error = match self.catalog.clone().serve_with_lifecycle(streams, handshake.lifecycle()).await {
+                Ok(client) => return Ok(Connection::new(client, handshake, Some(process))),
+                Err(error) => error,
+            };
+            failures.push(unavailable(format!("{} {}", describe(&error), process.last_words().await)));
+            // A server that has exited wants no other handshake.
+            if matches!(error, ClientInitializeError::ConnectionClosed(_)) {
+                break;
             }
-            McpTransport::Http { url, headers } => {
-                let served = catalog.serve_with_lifecycle(http(url, headers).await?, lifecycle).await;
-                (served.map_err(|error| Failure::of(&error, ""))?, None)
+        }
+        Err(failures.swap_remove(0))
+    }
+
+    async fn over_http(&self, mut address: Address, sse: bool) -> Result<Connection, McpError> {
+        let mut handshakes = [Handshake::Initialize, Handshake::Discover, Handshake::Sse];
+        if sse || address.suggests_sse() {
+            handshakes.rotate_right(1);
+        }
+        let mut failures = Vec::new();
+        for handshake in handshakes {
+            match self.follow_moves(&mut address, handshake).await {
+                Ok(client) => return Ok(Connection::new(client, handshake, None)),
+                Err(error) => failures.push(error),
             }
+        }
+        Err(match failures.swap_remove(0) {
+            McpError::Unavailable(cause) => McpError::Unavailable(address.hide_in(&cause)),
+            error => error,
+        })
+    }
+
+    async fn follow_moves(&self, address: &mut Address, handshake: Handshake) -> Result<Client, McpError> {
+        let mut moves = 0;
+        loop {
+            match self.shake_hands(address, handshake).await {
+                Err(_) if moves < MOST_REDIRECTS && address.follow_move() => moves += 1,
+                opened => return opened,
+            }
+        }
+    }
+
+    async fn shake_hands(&self, address: &Address, handshake: Handshake) -> Result<Client, McpError> {
+        let (catalog, lifecycle) = (self.catalog.clone(), handshake.lifecycle());
+        let served = match handshake {
+            Handshake::Sse => catalog.serve_with_lifecycle(address.sse().await?, lifecycle).await,
+            _ => catalog.serve_with_lifecycle(address.streamable(), lifecycle).await,
         };
-        Ok(Connection { client, failed: AtomicBool::new(false), _process: process })
+        served.map_err(|error| unavailable(describe(&error)))
     }
 
     fn command(
@@ -153,43 +196,4 @@ impl Launch {
         }
         Ok(command)
     }
-}
-
-impl Failure {
-    fn of(error: &ClientInitializeError, last_words: &str) -> Self {
-        let refused = !matches!(error, ClientInitializeError::ConnectionClosed(_));
-        Self { error: unavailable(format!("{error} {last_words}").trim()), refused }
-    }
-}
-
-impl From<McpError> for Failure {
-    fn from(error: McpError) -> Self {
-        Self { error, refused: false }
-    }
-}
-
-async fn http(
-    url: &str,
-    headers: &BTreeMap<String, Secret>,
-) -> Result<StreamableHttpClientTransport<reqwest::Client>, McpError> {
-    let mut sent = HashMap::new();
-    for (name, value) in headers {
-        let mut value = HeaderValue::try_from(value.expose()?).map_err(unavailable)?;
-        value.set_sensitive(true);
-        sent.insert(HeaderName::try_from(name).map_err(unavailable)?, value);
-    }
-    // A redirect would carry the headers to another host. Loading the system's certificates blocks.
-    let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-    let client = tokio::task::spawn_blocking(|| builder.build()).await.map_err(unavailable)?.map_err(unavailable)?;
-    let settings = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(sent);
-    Ok(StreamableHttpClientTransport::with_client(client, settings))
-}
-
-fn unavailable(cause: impl std::fmt::Display) -> McpError {
-    McpError::Unavailable(without_address(&cause.to_string()))
-}
-
-/// A server's URL may hold its key, and the HTTP client quotes it in errors.
-fn without_address(message: &str) -> String {
-    message.split(' ').map(|word| if word.contains("://") { "(its url)" } else { word }).collect::<Vec<_>>().join(" ")
 }

@@ -8,24 +8,32 @@ use baton_domain::{ToolDefinition, policy::mcp_names};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
-use rmcp::model::{CallToolResult, JsonObject, Tool};
+use rmcp::model::{CallToolResult, JsonObject};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::McpError;
-use super::connection::{Catalog, Connection, Launch};
+use super::catalog::{Catalog, Tool};
+use super::connection::{Connection, Launch};
+use super::process::Processes;
 
 /// How long turns wait for a server's first start before they go on without its tools.
 const FIRST_WAIT: Duration = Duration::from_secs(10);
 
+/// How long turns wait for a list that has expired before they go on with the old one.
+const REFRESH_WAIT: Duration = Duration::from_secs(1);
+
 /// How long a start may take. Package runners such as `npx` download on first use.
 const START_LIMIT: Duration = Duration::from_secs(120);
 
-/// The least time between a start that failed and the next.
+/// The least time between a start or a refresh that failed and the next.
 const RETRY_AFTER: Duration = Duration::from_secs(if cfg!(test) { 0 } else { 15 });
 
 /// A start that goes on whether or not anyone waits for it.
 type Start = Shared<BoxFuture<'static, Result<Arc<Connection>, McpError>>>;
+
+/// A reading of the tool list, shared by the turns that find it expired.
+type Refresh = Shared<BoxFuture<'static, ()>>;
 
 pub(super) struct Server {
     name: String,
@@ -33,17 +41,21 @@ pub(super) struct Server {
     wait_until: Instant,
     /// Outlives each connection, so that a session's tool list, and its provider's cache, hold through a restart.
     catalog: Catalog,
+    processes: Processes,
     latest: Mutex<Option<(Instant, Start)>>,
+    refresh: Mutex<Option<(Instant, Refresh)>>,
 }
 
 impl Server {
-    pub fn new(name: &str, settings: &McpServer) -> Self {
+    pub fn new(name: &str, settings: &McpServer, processes: &Processes) -> Self {
         Self {
             name: name.to_owned(),
             settings: settings.clone(),
             wait_until: Instant::now() + FIRST_WAIT,
             catalog: Catalog::default(),
+            processes: processes.clone(),
             latest: Mutex::default(),
+            refresh: Mutex::default(),
         }
     }
 
@@ -52,10 +64,23 @@ impl Server {
     }
 
     pub async fn definitions(&self, config: &Config) -> Vec<ToolDefinition> {
-        // A failure has been logged, and leaves the catalog as it was.
-        let _ = timeout_at(self.wait_until, self.start(config)).await;
+        let start = self.start(config);
+        match start.clone().now_or_never() {
+            Some(Ok(connection)) if self.catalog.has_expired() => {
+                let (began, refresh) = self.refresh(config, &connection);
+                let _ = timeout_at(began + REFRESH_WAIT, refresh).await;
+            }
+            // A failure has been logged, and leaves the catalog as it was.
+            _ => drop(timeout_at(self.wait_until, start).await),
+        }
         let tools = self.catalog.tools();
         self.permitted(&tools).map(|(name, tool)| definition(name, tool)).collect()
+    }
+
+    /// Waits for it to start, and counts the tools that are offered.
+    pub async fn probe(&self, config: &Config) -> Result<usize, McpError> {
+        self.start(config).await?;
+        Ok(self.permitted(&self.catalog.tools()).count())
     }
 
     /// Absent if the server has no tool that is offered by this name.
@@ -69,12 +94,30 @@ impl Server {
         let tools = self.catalog.tools();
         let Some((_, tool)) = self.permitted(&tools).find(|(offered, _)| offered == name) else { return Ok(None) };
         let limit = self.settings.timeout;
-        timeout(limit, connection.call(tool, arguments)).await.map_err(|_| McpError::Timeout(limit))?.map(Some)
+        timeout(limit, connection.call(&tool.name, arguments)).await.map_err(|_| McpError::Timeout(limit))?.map(Some)
     }
 
     fn permitted<'a>(&'a self, tools: &'a [Tool]) -> impl Iterator<Item = (String, &'a Tool)> {
         let permitted = tools.iter().filter(|tool| self.settings.tools.permits(&tool.name));
         permitted.map(|tool| (mcp_names::offered(&self.name, &tool.name), tool))
+    }
+
+    /// The refresh that is under way, or else a new one, and when it began.
+    fn refresh(&self, config: &Config, connection: &Connection) -> (Instant, Refresh) {
+        let mut latest = self.refresh.lock();
+        let under_way = latest.take().filter(|(_, refresh)| refresh.clone().now_or_never().is_none());
+        let current = under_way.unwrap_or_else(|| {
+            let (listing, catalog) = (connection.refresh(), self.catalog.clone());
+            let (server, secrets) = (self.name.clone(), config.secrets.clone());
+            let task = AbortOnDropHandle::new(tokio::spawn(async move {
+                if let Err(error) = listing.await {
+                    tracing::warn!("MCP server `{server}` {}", secrets.redact(&error.to_string()));
+                    catalog.keep_for(RETRY_AFTER);
+                }
+            }));
+            (Instant::now(), task.map(drop).boxed().shared())
+        });
+        latest.insert(current).clone()
     }
 
     /// The latest start, or a new one if that has come to nothing.
@@ -90,7 +133,7 @@ impl Server {
     }
 
     fn spawn(&self, config: &Config) -> Start {
-        let launch = Launch::new(config, &self.settings.transport, self.catalog.clone());
+        let launch = Launch::new(config, &self.settings.transport, self.catalog.clone(), self.processes.clone());
         let (server, secrets) = (self.name.clone(), config.secrets.clone());
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
             let late = || McpError::Unavailable(format!("it did not start within {START_LIMIT:?}"));
@@ -105,13 +148,5 @@ impl Server {
 }
 
 fn definition(name: String, tool: &Tool) -> ToolDefinition {
-    let mut schema = tool.input_schema.as_ref().clone();
-    // Providers refuse the whole request over one schema that lacks these.
-    schema.entry("type").or_insert("object".into());
-    schema.entry("properties").or_insert(JsonObject::new().into());
-    ToolDefinition {
-        name,
-        description: tool.description.as_deref().unwrap_or_default().to_owned(),
-        parameters: serde_json::Value::Object(schema).into(),
-    }
+    ToolDefinition { name, description: tool.description.clone(), parameters: tool.parameters.clone() }
 }

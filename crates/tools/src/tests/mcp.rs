@@ -1,9 +1,7 @@
-use axum::extract::Json;
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::IntoResponse;
+use baton_testkit::mcp::{McpServer, Revision};
 use serde_json::{Value, json};
 
-use super::{Bench, KEY, serve, until, until_gone};
+use super::{Bench, KEY, until, until_gone};
 
 /// A stdio server that notes its id, its environment and every message in its folder.
 const SERVER: &str = r#"
@@ -23,6 +21,10 @@ while read -r line; do
     *'"crash"'*) exit 1;;
   esac
 done
+echo closing; sleep 0.2; echo input >> saved
+[ -e deaf ] || exit
+trap 'sleep 0.2; echo signal >> saved' TERM
+while :; do sleep 1; done
 "#;
 
 fn configure(bench: &mut Bench, mut server: Value) {
@@ -57,6 +59,32 @@ async fn a_stdio_server_starts_on_first_use_and_follows_the_config() {
     bench.reconfigure(json!({}));
     assert!(offered(&bench).await.is_empty());
     until_gone(&(first + &bench.get("id"))).await;
+}
+
+#[tokio::test]
+async fn a_stdio_server_gets_a_closed_input_then_sigterm_then_sigkill() {
+    for (stays, saved) in [(false, "input\n"), (true, "input\nsignal\n")] {
+        let mut bench = Bench::new();
+        configure(&mut bench, json!({}));
+        if stays {
+            bench.put("deaf", "");
+        }
+        bench.ok("kit__greet", json!({})).await;
+        bench.toolbox.stop_servers().await;
+        assert_eq!(bench.get("saved"), saved);
+        until_gone(&bench.get("id")).await;
+    }
+}
+
+#[tokio::test]
+async fn a_changed_server_starts_when_its_predecessor_has_saved() {
+    let mut bench = Bench::new();
+    configure(&mut bench, json!({}));
+    offered(&bench).await;
+    configure(&mut bench, json!({"env": {"WHO": "again"}}));
+    offered(&bench).await;
+    assert_eq!(bench.ok("kit__greet", json!({})).await, "hello again");
+    assert_eq!(bench.get("saved"), "input\n");
 }
 
 #[tokio::test]
@@ -102,36 +130,82 @@ async fn servers_that_never_answer_do_not_stop_a_turn() {
     assert_eq!(began.elapsed().as_secs(), 10, "only the first turn waits");
 }
 
-/// Speaks only the revision of the protocol that has no `initialize`, if `modern`.
-async fn http_server(modern: bool, headers: HeaderMap, message: Value) -> axum::response::Response {
-    if headers.get("authorization").is_none_or(|value| value != "Bearer letmein-please") {
-        return StatusCode::UNAUTHORIZED.into_response();
-    }
-    let result = match (message["method"].as_str().unwrap(), modern) {
-        ("initialize", false) => {
-            json!({"protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": {"name": "s", "version": "1"}})
-        }
-        ("server/discover", true) => json!({
-            "resultType": "complete", "supportedVersions": ["2026-07-28"], "capabilities": {}, "ttlMs": 0, "cacheScope": "private",
-        }),
-        ("tools/list", _) => json!({"tools": [{"name": "echo", "inputSchema": {"type": "object"}}]}),
-        ("tools/call", _) => json!({"content": [], "structuredContent": message["params"]["arguments"]}),
-        ("notifications/initialized", _) => return StatusCode::ACCEPTED.into_response(),
-        _ => return StatusCode::BAD_REQUEST.into_response(),
-    };
-    Json(json!({"jsonrpc": "2.0", "id": message["id"], "result": result})).into_response()
+const LONG_LIVED: Revision = Revision::Stateless { ttl_ms: 3_600_000 };
+const REVISIONS: [Revision; 3] = [Revision::Sse, Revision::Streamable, LONG_LIVED];
+
+fn with_server(entry: Value) -> Bench {
+    Bench::with(json!({"mcp": {"servers": {"kit": entry}}}))
+}
+
+async fn assert_echoes(bench: &Bench) {
+    assert_eq!(bench.ok("kit__echo", json!({"n": 1})).await, "Done.\n{\"n\":1}");
 }
 
 #[tokio::test]
-async fn http_servers_of_either_era_are_called_with_their_headers() {
-    for modern in [false, true] {
-        let answer = async move |headers, Json(message)| http_server(modern, headers, message).await;
-        let (url, _server) = serve("127.0.0.1", axum::Router::new().route("/mcp", axum::routing::post(answer))).await;
-        let good = json!({"url": format!("{url}/mcp"), "headers": {"Authorization": "Bearer letmein-please"}});
-        let bench =
-            Bench::with(json!({"mcp": {"servers": {"good": good, "bad": {"url": format!("{url}/mcp?key=hidden")}}}}));
-        assert_eq!(bench.ok("good__echo", json!({"n": 1})).await, r#"{"n":1}"#);
-        let refusal = bench.call("bad__echo", json!({})).await.output.text;
+async fn http_servers_of_every_revision_are_called_with_their_headers_whatever_transport_is_named() {
+    for revision in REVISIONS {
+        let server = McpServer::start(revision).await.unwrap();
+        let mut entry = server.entry();
+        assert_echoes(&with_server(entry.clone())).await;
+        entry["transport"] = "sse".into();
+        assert_echoes(&with_server(entry)).await;
+
+        let keyless = with_server(json!({"url": server.url() + "?key=hidden"}));
+        let refusal = keyless.call("kit__echo", json!({})).await.output.text;
         assert!(refusal.contains("401") && !refusal.contains("hidden"), "{refusal}");
     }
+}
+
+#[tokio::test]
+async fn a_redirect_is_followed_within_its_origin_and_never_beyond() {
+    for revision in REVISIONS {
+        let (server, other) = (McpServer::start(revision).await.unwrap(), McpServer::start(revision).await.unwrap());
+        let mut entry = server.entry();
+        for status in [301, 302, 307, 308] {
+            entry["url"] = server.redirect(status, "/mcp").into();
+            assert_echoes(&with_server(entry.clone())).await;
+        }
+        entry["url"] = server.redirect(307, &other.url()).into();
+        with_server(entry).refuses("kit__echo", json!({}), "another origin").await;
+        assert_eq!(other.heard("initialize") + other.heard("server/discover"), 0);
+    }
+}
+
+#[tokio::test]
+async fn a_list_is_read_again_when_it_has_expired_or_changed_and_not_before() {
+    for revision in [Revision::Sse, Revision::Stateless { ttl_ms: 0 }, LONG_LIVED] {
+        let server = McpServer::start(revision).await.unwrap();
+        let bench = with_server(server.entry());
+        assert_eq!(offered(&bench).await, ["kit__echo"]);
+        if revision == (Revision::Stateless { ttl_ms: 0 }) {
+            until("the subscription", async || server.heard("subscriptions/listen") == 1).await;
+            server.cut_streams();
+        }
+        server.add_tool(json!({"name": "new", "inputSchema": {}}));
+        until("the new tool", async || offered(&bench).await == ["kit__echo", "kit__new"]).await;
+    }
+    let server = McpServer::start(Revision::Streamable).await.unwrap();
+    let bench = with_server(server.entry());
+    assert_eq!(offered(&bench).await, offered(&bench).await);
+    assert_eq!(server.heard("tools/list"), 1);
+}
+
+#[tokio::test]
+async fn a_malformed_tool_costs_no_other() {
+    for revision in REVISIONS {
+        let server = McpServer::start(revision).await.unwrap();
+        server.add_tool(json!({"name": "bare", "inputSchema": null}));
+        server.add_tool(json!({"description": "It has no name."}));
+        assert_eq!(offered(&with_server(server.entry())).await, ["kit__bare", "kit__echo"]);
+    }
+}
+
+#[tokio::test]
+async fn an_sse_server_whose_stream_ends_is_connected_to_again() {
+    let server = McpServer::start(Revision::Sse).await.unwrap();
+    let bench = with_server(server.entry());
+    assert_echoes(&bench).await;
+    server.cut_streams();
+    until("a second session", async || !offered(&bench).await.is_empty() && server.heard("initialize") == 2).await;
+    assert_echoes(&bench).await;
 }
