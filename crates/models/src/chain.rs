@@ -4,16 +4,18 @@ use std::time::Duration;
 
 use baton_config::Config;
 use baton_domain::{ModelRef, ModelReply, Thinking, Usage};
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 use tracing::{Instrument, Span, field::Empty};
 
 use crate::{
-    FailureKind, Limits, Progress, Request, Verdict,
+    FailureKind, Limits, Message, Progress, Request, Verdict,
     amendment::Amendment,
     cooldown::Cooldowns,
     exchange::Exchange,
     failure::{Failure, Reaction},
     lessons::Lessons,
+    refused_tools::RefusedTools,
     request::Watcher,
     retry::{self, Wait},
     target::Target,
@@ -25,6 +27,7 @@ pub struct Models {
     transport: Transport,
     cooldowns: Cooldowns,
     lessons: Lessons,
+    refused_tools: RefusedTools,
     observer: Box<dyn Fn(&Attempt<'_>) + Send + Sync>,
 }
 
@@ -48,6 +51,7 @@ impl Models {
             transport: Transport::default(),
             cooldowns: Cooldowns::default(),
             lessons: Lessons::default(),
+            refused_tools: RefusedTools::default(),
             observer: Box::new(observer),
         }
     }
@@ -211,7 +215,7 @@ impl Step<'_> {
         let (model, started) = (self.links[position].model, Instant::now());
         let span = span(model);
         let answer = match target {
-            Ok(target) => self.exchange(target, amendments).instrument(span.clone()).await,
+            Ok(target) => self.exchange_with_accepted_tools(target, amendments).instrument(span.clone()).await,
             Err(failure) => Err(failure.clone()),
         };
         let answer = answer.map_err(|failure| failure.sanitised(&self.config.secrets));
@@ -224,13 +228,52 @@ impl Step<'_> {
         answer
     }
 
-    async fn exchange(&mut self, target: &Target<'_>, amendments: &[Amendment]) -> Result<ModelReply, Failure> {
-        if self.request.needs_price {
+    /// Asks again for as long as a refusal turns out to be about a tool that can be set aside.
+    async fn exchange_with_accepted_tools(
+        &mut self,
+        target: &Target<'_>,
+        amendments: &[Amendment],
+    ) -> Result<ModelReply, Failure> {
+        let (models, config, probes) = (self.models, self.config, &Mutex::new(Usage::default()));
+        let probe = |tools: Vec<_>| async move {
+            let messages = [Message::User("Reply with OK.".into())];
+            let request = Request { messages: &messages, tools: &tools, ..Request::default() };
+            let mut step = Step { models, config, request, links: Vec::new(), progress: &mut |_| {} };
+            match step.exchange(target, request, amendments).await {
+                Ok(reply) => {
+                    *probes.lock() += reply.usage;
+                    Some(true)
+                }
+                Err(failure) => (failure.kind == FailureKind::Rejected).then_some(false),
+            }
+        };
+        loop {
+            let offer = models.refused_tools.offer(target.model, self.request);
+            let failure = match self.exchange(target, offer.request(), amendments).await {
+                Ok(mut reply) => {
+                    reply.usage += *probes.lock();
+                    return Ok(reply);
+                }
+                Err(failure) => failure.sanitised(&config.secrets),
+            };
+            if !Box::pin(models.refused_tools.learn(target.model, &offer, &failure, probe)).await {
+                return Err(failure);
+            }
+        }
+    }
+
+    async fn exchange(
+        &mut self,
+        target: &Target<'_>,
+        request: Request<'_>,
+        amendments: &[Amendment],
+    ) -> Result<ModelReply, Failure> {
+        if request.needs_price {
             target.check_price()?;
         }
-        let mut exchange = Exchange::new(target, &self.request, amendments)?;
+        let mut exchange = Exchange::new(target, &request, amendments)?;
         let lessons = &self.models.lessons;
-        let thinking_off = self.request.thinking.or(target.spec.thinking) == Some(Thinking::Off);
+        let thinking_off = request.thinking.or(target.spec.thinking) == Some(Thinking::Off);
         if lessons.may_begin_with_reasoning(target, thinking_off) {
             exchange.filter().expect_reasoning();
         }

@@ -17,6 +17,7 @@ mod failure;
 mod history;
 mod lessons;
 mod markup;
+mod refused_tools;
 mod request;
 mod retry;
 mod target;

@@ -9,5 +9,6 @@ mod history;
 mod lessons;
 mod prices;
 mod quirks;
+mod refused_tools;
 mod rig;
 mod settings;
