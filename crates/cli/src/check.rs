@@ -24,7 +24,8 @@ pub fn run(loader: &Loader, format: Format) -> Result<(), Error> {
     if report.errors.is_empty() { Ok(()) } else { Err(Error::CheckFailed) }
 }
 
-fn describe(report: &Report, format: Format) -> Result<(), Error> {
+/// Prints a report for people.
+pub fn describe(report: &Report, format: Format) -> Result<(), Error> {
     if report.errors.is_empty() {
         print_list(&report.agents, format)?;
         print("")?;

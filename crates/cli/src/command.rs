@@ -10,7 +10,7 @@ use clap::{
 };
 
 use crate::{
-    check,
+    check, check_live,
     client::{Gateway, Need},
     error::Error,
     manage::{Everything, Listing, approvals, channels, outbox, pairing, runs, sessions},
@@ -54,8 +54,14 @@ enum Command {
     Health,
     /// Write a first config file
     Init,
-    /// Check the config and the skills, without starting or contacting anything
-    Check(Format),
+    /// Check the config and the skills, and with --live the models, bots and MCP servers
+    Check {
+        /// Also make one small call to each model, bot and MCP server
+        #[arg(long)]
+        live: bool,
+        #[command(flatten)]
+        format: Format,
+    },
     /// Print the config's JSON Schema
     Schema,
     /// Print the gateway's token
@@ -97,7 +103,8 @@ impl Cli {
             Command::Serve { role } => services::serve(role, loader).await,
             Command::Health => services::health(&loader, &environment).await,
             Command::Init => setup::init(&loader, &environment),
-            Command::Check(format) => check::run(&loader, format),
+            Command::Check { live: false, format } => check::run(&loader, format),
+            Command::Check { live: true, format } => check_live::run(&loader, format).await,
             Command::Schema => setup::schema(),
             Command::Token => setup::token(&loader),
             Command::Dashboard => setup::dashboard(&loader, url),

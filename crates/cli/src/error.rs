@@ -40,6 +40,8 @@ pub enum Error {
     Config(#[from] baton_config::Error),
     #[error("the config has errors")]
     CheckFailed,
+    #[error("{failed} of {calls} calls failed")]
+    LiveCheckFailed { failed: usize, calls: usize },
     #[error("{} already exists; edit it, or name another file with --config", .0.display())]
     ConfigExists(PathBuf),
     #[error(transparent)]
@@ -124,6 +126,7 @@ impl Error {
             Self::Output(_)
             | Self::Terminal(_)
             | Self::CheckFailed
+            | Self::LiveCheckFailed { .. }
             | Self::Stopped(_)
             | Self::NotReady { .. }
             | Self::System(_)

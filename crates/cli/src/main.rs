@@ -1,6 +1,7 @@
 //! The `baton` command: it runs the services, and is a client of their gateway.
 
 mod check;
+mod check_live;
 mod client;
 mod command;
 mod error;

@@ -5,6 +5,7 @@ mod bad_input;
 mod bots;
 mod demo;
 mod folders;
+mod live_check;
 mod manage;
 mod services;
 mod terminal;
