@@ -2,12 +2,11 @@
 
 use std::{
     collections::BTreeMap,
-    sync::Arc,
     time::{Duration, Instant},
 };
 
 use baton_testkit::{
-    postgres::Postgres,
+    postgres::Replicated,
     world::{Cluster, Process},
 };
 use fastrand::Rng;
@@ -19,10 +18,12 @@ enum Fault {
     Freeze(&'static str),
     Terminate(&'static str),
     CrashDatabase,
+    /// The primary is lost for good, and its synchronous replica takes over.
+    FailOver,
 }
 
 /// Shuffled and dealt out whole, so that even a short run has every kind.
-const DECK: [Fault; 15] = [
+const DECK: [Fault; 16] = [
     Fault::Kill("runner"),
     Fault::Kill("runner"),
     Fault::Kill("runner"),
@@ -38,19 +39,20 @@ const DECK: [Fault; 15] = [
     Fault::Terminate("runner"),
     Fault::Terminate("registry"),
     Fault::CrashDatabase,
+    Fault::FailOver,
 ];
 
 pub struct Faults {
     rng: Rng,
     deck: Vec<Fault>,
     processes: BTreeMap<&'static str, Vec<Process>>,
-    database: Arc<Postgres>,
+    database: Replicated,
     frozen: Vec<(Process, Instant)>,
     struck: BTreeMap<&'static str, usize>,
 }
 
 impl Faults {
-    pub fn new(seed: u64, cluster: Cluster, adapters: Vec<Process>, database: Arc<Postgres>) -> Self {
+    pub fn new(seed: u64, cluster: Cluster, adapters: Vec<Process>, database: Replicated) -> Self {
         let Cluster { gateway, registries, runners } = cluster;
         let processes =
             [("gateway", vec![gateway]), ("registry", registries), ("runner", runners), ("adapter", adapters)];
@@ -91,10 +93,14 @@ impl Faults {
             }
             Fault::CrashDatabase => {
                 block_in_place(|| {
-                    self.database.crash();
-                    self.database.restart();
+                    self.database.primary().crash();
+                    self.database.primary().restart();
                 });
                 "database crashes"
+            }
+            Fault::FailOver => {
+                block_in_place(|| self.database.fail_over());
+                "database failovers"
             }
         };
         *self.struck.entry(name).or_default() += 1;

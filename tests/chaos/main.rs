@@ -8,8 +8,9 @@ mod trees;
 use std::time::Instant;
 
 use anyhow::{Context, ensure};
-use baton_testkit::{telegram::Telegram, world::World};
+use baton_testkit::{postgres::Replicated, telegram::Telegram, world::World};
 use clap::Parser;
+use tokio::task::block_in_place;
 
 use crate::{faults::Faults, trees::Trees};
 
@@ -19,7 +20,7 @@ struct Options {
     /// How many requests. Each makes one blocking send and two children, which run one command each.
     #[arg(long, default_value_t = 2000)]
     trees: usize,
-    /// How many kills, freezes and restarts.
+    /// How many kills, freezes, restarts and failovers.
     #[arg(long, default_value_t = 135)]
     faults: usize,
     /// How often a take-over is timed after a kill. After a freeze it is timed a third as often.
@@ -36,7 +37,8 @@ async fn main() -> anyhow::Result<()> {
     let began = Instant::now();
     let (mut world, telegram) = (World::new().await, Telegram::start().await?);
     world.show_logs = false;
-    let database = world.use_postgres().await.context("PostgreSQL is not installed")?;
+    let database = block_in_place(Replicated::start).context("PostgreSQL is not installed")?;
+    world.set_env("BATON_DATABASE_URL", &database.url());
     let mut trees = Trees::new(&world, telegram);
     let cluster = world.cluster(2, 3).await;
     let adapters = vec![world.serve("channel-adapter").await, world.serve("channel-adapter").await];
@@ -56,7 +58,7 @@ async fn main() -> anyhow::Result<()> {
     );
     println!("{tally}");
     world.show_logs = !tally.is_clean();
-    drop(world);
+    drop((world, faults));
     ensure!(tally.is_clean(), "a promise was broken");
     takeover::measure(options.takeovers).await
 }

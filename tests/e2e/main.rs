@@ -17,4 +17,6 @@ mod real_model;
 mod recovery;
 mod routing;
 mod script;
+mod storage;
 mod teamwork;
+mod upgrade;

@@ -1,6 +1,9 @@
 //! `session`: what applies to every conversation.
 
-use baton_domain::{limits::DEBATE_ROUNDS, policy::Policy};
+use baton_domain::{
+    limits::DEBATE_ROUNDS,
+    policy::{Expiring, Policy},
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -20,7 +23,7 @@ pub(crate) struct SessionSection {
     pub dm_scope: DmScope,
     /// For the bots that do not say otherwise.
     pub thread_bindings: ThreadsSection,
-    /// How long ended runs and idle sessions are kept; 0 for ever. Default: 90.
+    /// How long idle conversations and all else are kept; 0 for ever. Default: conversations for ever, run records 90.
     #[schemars(range(min = 0))]
     retention_days: Option<f64>,
     #[schemars(extend("x-closed" = {"default": "deny"}))]
@@ -70,6 +73,8 @@ impl SessionSection {
             resolver.warn("session.agentToAgent.maxPingPongTurns", format!("lowered to the limit, {DEBATE_ROUNDS}"));
         }
         policy.debate_rounds = rounds.min(DEBATE_ROUNDS);
-        policy.retention = self.retention_days.map_or(policy.retention, |days| limit(days * 86_400.0));
+        if let Some(days) = self.retention_days {
+            policy.retention = limit(days * 86_400.0).map(|age| (Expiring::Everything, age));
+        }
     }
 }

@@ -97,6 +97,11 @@ impl SessionKey {
         }
     }
 
+    /// Whether the key was made up for one request to the OpenAI endpoint that named no session or user.
+    pub fn is_unnamed(&self) -> bool {
+        self.rest().strip_prefix("openai:").is_some_and(|id| id.parse::<uuid::fmt::Hyphenated>().is_ok())
+    }
+
     /// Whether this is the session of one forum topic or thread of a chat.
     pub fn is_thread(&self) -> bool {
         let parts: Vec<_> = self.rest().rsplitn(3, ':').collect();

@@ -5,6 +5,7 @@
 
 mod channels;
 mod control;
+mod damage;
 mod metrics;
 mod registry;
 mod runners;

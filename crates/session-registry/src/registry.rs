@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use baton_config::LiveConfig;
 use baton_domain::RunId;
-use baton_store::{Store, Tables};
+use baton_store::{Error, RowId, Store, Tables};
 use baton_transitions::{Assignment, Changes, State, Transaction};
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
@@ -65,14 +66,18 @@ impl Registry {
     /// Like [`Self::transact`], for a job that uses the tables as well as [`Self::decide`].
     pub(crate) async fn write<T: Send + 'static>(
         self: &Arc<Self>,
-        mut job: impl FnMut(&Self, &mut Tables) -> baton_store::Result<(T, Effects)> + Send + 'static,
+        job: impl FnMut(&Self, &mut Tables) -> baton_store::Result<(T, Effects)> + Send + 'static,
     ) -> baton_store::Result<T> {
-        let (before, after) = (self.clone(), self.clone());
-        let committed = move |(value, effects)| {
-            after.act(effects);
-            value
-        };
-        self.store.write_then(move |tables| job(&before, tables), committed).await
+        let job = Arc::new(Mutex::new(job));
+        self.despite_damage(|| {
+            let (job, before, after) = (job.clone(), self.clone(), self.clone());
+            let committed = move |(value, effects)| {
+                after.act(effects);
+                value
+            };
+            self.store.write_then(move |tables| job.lock()(&before, tables), committed)
+        })
+        .await
     }
 
     /// Asks a question that changes nothing.
@@ -89,7 +94,12 @@ impl Registry {
         &self,
         job: impl FnMut(&mut Tables) -> baton_store::Result<T> + Send + 'static,
     ) -> Result<T, Status> {
-        self.store.read(job).await.map_err(status)
+        let job = Arc::new(Mutex::new(job));
+        let attempt = || {
+            let job = job.clone();
+            self.store.read(move |tables| job.lock()(tables))
+        };
+        self.despite_damage(attempt).await.map_err(status)
     }
 
     /// Runs a transition and writes its changes. The runs in `queued`, and then those that the transition made ready,
@@ -109,14 +119,22 @@ impl Registry {
         let mut assignments = Vec::new();
         for run in queued.iter().copied().chain(fresh) {
             let Some(slot) = self.pool.take_slot() else { break };
-            assignments.extend(transaction.lease(run, slot.runner())?.map(|assignment| (slot, assignment)));
+            match transaction.lease(run, slot.runner()).map_err(Error::from) {
+                Ok(assignment) => assignments.extend(assignment.map(|assignment| (slot, assignment))),
+                // The transition may be another session's, such as a child's end, and must not fail with this run.
+                Err(Error::Damaged(damage)) if matches!(damage.row, RowId::Entry(..)) => {
+                    tracing::error!(%run, "a run is failed, because {damage}");
+                    transaction.fail_damaged(run)?;
+                }
+                Err(error) => return Err(error),
+            }
         }
         let changes = transaction.finish()?;
         tables.apply(&changes)?;
         Ok((value, Effects { changes, assignments }))
     }
 
-    fn act(&self, Effects { changes, assignments }: Effects) {
+    pub(crate) fn act(&self, Effects { changes, assignments }: Effects) {
         // First, so that a runner has stopped a command before it is given the `finally` steps.
         changes.revoked.iter().for_each(|lease| self.signal(Signal::Revoked(*lease)));
         for (slot, assignment) in assignments {
@@ -143,6 +161,12 @@ impl Registry {
             Signal::Revoked(lease) => self.pool.revoke(lease),
             other => self.hub.deliver(other),
         }
+    }
+}
+
+impl From<Changes> for Effects {
+    fn from(changes: Changes) -> Self {
+        Self { changes, assignments: Vec::new() }
     }
 }
 

@@ -13,8 +13,13 @@ pub(crate) fn status(error: impl Into<Error>) -> Status {
         Error::Refused(Refusal::Forbidden(_)) => Status::permission_denied(text),
         Error::Refused(Refusal::Conflict(_)) => Status::failed_precondition(text),
         Error::Refused(Refusal::Busy(_)) => Status::resource_exhausted(text),
-        Error::Unavailable(_) | Error::Conflict | Error::Address(_) => Status::unavailable(text),
-        Error::Broken(_) | Error::Locked(_) | Error::TooNew { .. } => {
+        // When the database is too new for this replica, a newer replica has migrated it and can take the call.
+        Error::Unavailable(_) | Error::Conflict | Error::Address(_) | Error::TooNew { .. } => Status::unavailable(text),
+        Error::Damaged(_) => {
+            tracing::error!(error = text, "a request failed");
+            Status::data_loss(format!("{text}; restore it from a backup, or send /new to go on without it"))
+        }
+        Error::Broken(_) | Error::Locked(_) => {
             tracing::error!(error = text, "a request failed");
             Status::internal(text)
         }

@@ -2,15 +2,18 @@
 //!
 //! Each query is written once, in `tables`. What differs between the databases (types, clock, locking, the grouping
 //! of commits) is in `backend`. A job is a plain function of [`Tables`] that runs on one of the store's own threads,
-//! so a transition can load rows as it needs them and no transaction outlives its job.
+//! so a transition can load rows as it needs them and no transaction outlives its job. `format` says how documents
+//! are stored, and how to change one.
 
 mod backend;
 mod error;
+mod format;
 mod migrate;
 mod store;
 mod tables;
 
 pub use backend::postgres::Bus;
-pub use error::{Error, Result};
+pub use error::{Damage, Error, Result, RowId};
+pub use format::Unreadable;
 pub use store::{Database, Store};
 pub use tables::{BotHealth, BotLease, BotReport, Delivery, RunQuery, Runner, Tables};

@@ -1,21 +1,24 @@
-//! Migrations. They only go forward, and a released one is never edited.
+//! Migrations of the tables. They only go forward, and a released one is never edited.
 
-use crate::{Error, Result, Tables, backend::params};
+use crate::{Error, Result, Tables, backend::params, format::FORMAT};
 
-const MIGRATIONS: [&str; 1] = [include_str!("../migrations/0001_initial.sql")];
+/// One for each format. A format that changes only documents has a file with only a comment.
+const MIGRATIONS: [&str; FORMAT as usize] =
+    [include_str!("../migrations/0001_initial.sql"), include_str!("../migrations/0002_versioned_documents.sql")];
 
 pub(crate) fn run(tables: &mut Tables) -> Result<()> {
-    tables.sql.lock_schema()?;
-    tables.sql.script("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)")?;
-    let found = tables.number("SELECT COUNT(*) FROM migrations", params![])?;
-    let known = MIGRATIONS.len() as i64;
-    if found > known {
-        return Err(Error::TooNew { found, known });
+    let ledger = tables.sql.open_ledger()?;
+    let found = tables.number(&format!("SELECT COALESCE(MAX(version), 0) FROM {ledger}"), params![])?;
+    if found > FORMAT {
+        return Err(Error::TooNew { found, known: FORMAT });
     }
-    for (version, text) in (1i64..).zip(MIGRATIONS).skip(found as usize) {
+    for (version, text) in (1i64..).zip(MIGRATIONS).filter(|(version, _)| *version > found) {
+        if found > 0 {
+            tracing::info!("upgrading the database to format {version}");
+        }
         let script = tables.sql.types().iter().fold(text.to_owned(), |text, (word, own)| text.replace(word, own));
         tables.sql.script(&script)?;
-        tables.sql.execute("INSERT INTO migrations VALUES ($1)", params![version])?;
+        tables.sql.execute(&format!("INSERT INTO {ledger} VALUES ($1)"), params![version])?;
     }
     Ok(())
 }

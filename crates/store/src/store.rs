@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::{
     Bus, Error, Result, Tables,
-    backend::{Job, Queue, postgres, sqlite},
+    backend::{Job, Purpose, Queue, postgres, sqlite},
     migrate,
 };
 
@@ -72,7 +72,7 @@ impl Store {
 
     /// Brings the tables to this release's format. Several registries may do so at once.
     pub async fn migrate(&self) -> Result<()> {
-        self.write(migrate::run).await
+        submit(&self.writes, Purpose::Migration, migrate::run, |()| ()).await
     }
 
     /// How registries that share the database signal to each other. SQLite has one registry, and so none.
@@ -85,7 +85,7 @@ impl Store {
         &self,
         job: impl FnMut(&mut Tables) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        submit(&self.reads, job, |value| value).await
+        submit(&self.reads, Purpose::Work, job, |value| value).await
     }
 
     /// Runs a job in a transaction, and returns once that is on disk. The job may run more than once.
@@ -102,7 +102,7 @@ impl Store {
         job: impl FnMut(&mut Tables) -> Result<T> + Send + 'static,
         committed: impl FnOnce(T) -> U + Send + 'static,
     ) -> Result<U> {
-        submit(&self.writes, job, committed).await
+        submit(&self.writes, Purpose::Work, job, committed).await
     }
 }
 
@@ -113,16 +113,18 @@ fn queue() -> (mpsc::Sender<Box<dyn Job>>, Queue) {
 
 async fn submit<T: Send + 'static, U: Send + 'static>(
     queue: &mpsc::Sender<Box<dyn Job>>,
+    purpose: Purpose,
     work: impl FnMut(&mut Tables) -> Result<T> + Send + 'static,
     committed: impl FnOnce(T) -> U + Send + 'static,
 ) -> Result<U> {
     let closed = || Error::Unavailable("the store is closed".to_owned());
     let (reply, answer) = oneshot::channel();
-    queue.send(Box::new(Submitted { work, committed, value: None, reply })).await.map_err(|_| closed())?;
+    queue.send(Box::new(Submitted { purpose, work, committed, value: None, reply })).await.map_err(|_| closed())?;
     answer.await.map_err(|_| closed())?
 }
 
 struct Submitted<W, C, T, U> {
+    purpose: Purpose,
     work: W,
     committed: C,
     value: Option<T>,
@@ -134,6 +136,10 @@ where
     W: FnMut(&mut Tables) -> Result<T> + Send,
     C: FnOnce(T) -> U + Send,
 {
+    fn purpose(&self) -> Purpose {
+        self.purpose
+    }
+
     fn run(&mut self, tables: &mut Tables) -> Result<()> {
         self.value = None;
         // A fault in one job must not take the thread, and with it every other request.

@@ -6,6 +6,7 @@ pub mod discord;
 pub mod mcp;
 pub mod model;
 pub mod postgres;
+pub mod released;
 pub mod stand_in;
 pub mod telegram;
 pub mod world;

@@ -17,4 +17,4 @@ pub use error::{Error, Refusal, Result};
 pub use lifecycle::{Action, Assignment, Choices, Commit, Directive, Earlier, Outcome, Request, Speaker, model_chain};
 pub use state::*;
 pub use tools::{Invocation, Invoked};
-pub use transaction::{Changes, Post, PostContent, Record, Row, SessionQuery, Snapshot, Transaction};
+pub use transaction::{Changes, Post, PostContent, Record, Row, SessionQuery, Snapshot, Transaction, UnreadableRecord};

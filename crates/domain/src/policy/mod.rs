@@ -33,8 +33,17 @@ pub struct Policy {
     pub agent_to_agent: Option<AgentSet>,
     /// `session.agentToAgent.maxPingPongTurns`.
     pub debate_rounds: u32,
-    /// How long ended runs and idle sessions are kept. Absent: for ever.
-    pub retention: Option<Duration>,
+    /// What is removed once it is old, and at which age. Absent: nothing ever is.
+    pub retention: Option<(Expiring, Duration)>,
+}
+
+/// What retention removes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Expiring {
+    /// The records of ended runs, archived children, and sessions that nobody named. Conversations stay whole.
+    Leftovers,
+    /// Also idle conversations, the old parts of live ones, and replies that never reached their chat.
+    Everything,
 }
 
 impl Policy {
@@ -47,7 +56,7 @@ impl Policy {
             visibility: Visibility::Tree,
             agent_to_agent: None,
             debate_rounds: 5,
-            retention: Some(Duration::from_secs(90 * 24 * 3600)),
+            retention: Some((Expiring::Leftovers, Duration::from_secs(90 * 24 * 3600))),
         }
     }
 

@@ -70,9 +70,23 @@ async fn dispatch(registry: &Arc<Registry>) {
             }
             Ok(((), effects))
         });
-        if claim.await.is_err() {
-            // The sweep reports the failure, and finds the queue again.
+        if let Err(error) = claim.await {
+            if !error.is_temporary() {
+                lease_singly(registry, slots).await;
+            }
+            // The sweep reports a failure of the database, and finds the queue again.
             sleep(RETRY).await;
+        }
+    }
+}
+
+/// Finds the run that makes its batch fail, by giving each a transaction of its own.
+async fn lease_singly(registry: &Arc<Registry>, slots: usize) {
+    for run in registry.store.read(move |tables| tables.ready_runs(slots)).await.unwrap_or_default() {
+        if let Err(error) =
+            registry.write(move |registry, tables| registry.decide(tables, None, &[run], |_| Ok(()))).await
+        {
+            registry.give_up_on(run, &error).await;
         }
     }
 }

@@ -106,9 +106,9 @@ async fn act(registry: &Arc<Registry>, findings: Findings) -> bool {
         registry.metrics.leases_lost.inc_by(expired.len() as u64);
     }
     let (lost, fired, archived) = tokio::join!(
-        each(registry, expired, |transaction, lease| transaction.lose(*lease)),
-        each(registry, due_runs, |transaction, run| transaction.fire_run_timers(*run)),
-        each(registry, due_sessions, |transaction, key| transaction.fire_session_timer(key)),
+        each(registry, expired, |lease| Some(lease.run), |transaction, lease| transaction.lose(*lease)),
+        each(registry, due_runs, |run| Some(*run), |transaction, run| transaction.fire_run_timers(*run)),
+        each(registry, due_sessions, |_| None, |transaction, key| transaction.fire_session_timer(key)),
     );
     lost.max(fired).max(archived) == BATCH
 }
@@ -117,8 +117,21 @@ async fn act(registry: &Arc<Registry>, findings: Findings) -> bool {
 async fn each<T: Send + 'static>(
     registry: &Arc<Registry>,
     items: Vec<T>,
+    run_of: fn(&T) -> Option<RunId>,
     transition: fn(&mut Transaction, &T) -> baton_transitions::Result<()>,
 ) -> usize {
-    let outcomes = items.into_iter().map(|item| registry.transact(move |transaction| transition(transaction, &item)));
-    join_all(outcomes).await.iter().filter(|outcome| outcome.is_ok()).count()
+    let outcomes = items.into_iter().map(|item| async move {
+        let run = run_of(&item);
+        let job = move |registry: &Registry, tables: &mut Tables| {
+            registry.decide(tables, None, &[], |transaction| transition(transaction, &item))
+        };
+        let outcome = registry.write(job).await;
+        match (&outcome, run) {
+            (Err(error), Some(run)) => registry.give_up_on(run, error).await,
+            (Err(error), None) if !error.is_temporary() => tracing::error!(%error, "a session cannot be archived"),
+            _ => {}
+        }
+        outcome.is_ok()
+    });
+    join_all(outcomes).await.into_iter().filter(|succeeded| *succeeded).count()
 }

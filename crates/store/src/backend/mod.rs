@@ -15,8 +15,19 @@ use crate::{Result, Tables};
 /// Jobs for a group of threads.
 pub(crate) type Queue = Arc<Mutex<mpsc::Receiver<Box<dyn Job>>>>;
 
+/// What a job asks of its transaction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// It runs only on a database that has exactly this build's format.
+    Work,
+    /// It runs on any database, while no other registry migrates, and sees all that those committed.
+    Migration,
+}
+
 /// Work for one transaction.
 pub(crate) trait Job: Send {
+    fn purpose(&self) -> Purpose;
+
     /// Does the work, again from the start if it is called again.
     fn run(&mut self, tables: &mut Tables) -> Result<()>;
 
@@ -41,8 +52,8 @@ pub(crate) trait Sql {
     /// Runs several statements that have no parameters.
     fn script(&mut self, sql: &str) -> Result<()>;
 
-    /// Waits until no other registry migrates, and from then on sees all that they committed.
-    fn lock_schema(&mut self) -> Result<()>;
+    /// Makes the table that lists the migrations that have run, unless it exists, and returns its name.
+    fn open_ledger(&mut self) -> Result<&'static str>;
 
     /// The column types that migrations' placeholders stand for.
     fn types(&self) -> [(&'static str, &'static str); 3];

@@ -5,7 +5,7 @@ use std::{
     io,
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::Path,
-    time::{SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use baton_domain::Timestamp;
@@ -16,13 +16,20 @@ use rusqlite::{
     types::{Assign, Null},
 };
 
-use super::{Job, Queue, Row, Sql, Value, Visit, next_job};
-use crate::{Error, Result, Tables};
+use super::{Job, Purpose, Queue, Row, Sql, Value, Visit, next_job};
+use crate::{Error, Result, Tables, format};
 
 pub(crate) const READERS: usize = 2;
 
 /// The most jobs in one commit.
 const GROUP: usize = 256;
+
+/// The free pages that the file may keep for its next writes, and the most that it gives back between two commits.
+const SPARE_PAGES: i64 = 256;
+const PAGES_PER_RELEASE: i64 = 1024;
+
+/// How long a statement waits for another program that has the file open, such as a backup.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The one connection that writes.
 pub(crate) struct Writer {
@@ -66,38 +73,59 @@ impl Writer {
         let lock = Lock(lock);
         // SQLite gives its other files the same permissions.
         private(path)?;
-        let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -8000;
-                        PRAGMA journal_size_limit = 33554432; PRAGMA temp_store = MEMORY";
+        let settings = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+                        PRAGMA cache_size = -8000; PRAGMA journal_size_limit = 33554432";
         let connection = Sqlite::open(path, settings).map_err(|error| unusable(io::Error::other(error)))?;
+        if let Err(error) = connection.allow_shrinking() {
+            tracing::warn!(%error, "the database file cannot shrink until a start finds room for two copies of it");
+        }
+        // Only now, or the copy would have been made in memory.
+        connection.connection.execute_batch("PRAGMA temp_store = MEMORY")?;
         Ok(Self { connection, _lock: lock })
     }
 
     pub(crate) fn serve(mut self, queue: &Queue) {
         let mut group = Vec::new();
         while queue.lock().blocking_recv_many(&mut group, GROUP) > 0 {
+            let mut free_pages = 0;
             while !group.is_empty() {
-                self.commit(&mut group);
+                free_pages = self.commit(&mut group);
+            }
+            if free_pages > SPARE_PAGES
+                && let Err(error) = self.connection.release_space(|| queue.lock().is_empty())
+            {
+                tracing::debug!(%error, "free space stays in the database file until the next commit");
             }
         }
     }
 
     /// Commits the jobs together. If one fails after it has written, it alone is finished and the rest are left.
-    fn commit(&mut self, group: &mut Vec<Box<dyn Job>>) {
+    /// Returns the number of free pages in the file, which is cheapest to ask inside a transaction.
+    fn commit(&mut self, group: &mut Vec<Box<dyn Job>>) -> i64 {
         let sqlite = &mut self.connection;
         let mut outcomes = Vec::with_capacity(group.len());
         let mut fate = sqlite.execute("BEGIN IMMEDIATE", Vec::new());
+        let mut format = sqlite.check_format();
         for index in 0..group.len() {
-            let before = sqlite.writes;
-            let outcome = fate.clone().and_then(|()| group[index].run(&mut Tables::new(sqlite, now())));
+            let (job, before) = (&mut group[index], sqlite.writes);
+            let is_migration = job.purpose() == Purpose::Migration;
+            let admitted = if is_migration { fate.clone() } else { fate.clone().and(format.clone()) };
+            let outcome = admitted.and_then(|()| job.run(&mut Tables::new(sqlite, now())));
+            if is_migration {
+                format = sqlite.check_format();
+            }
             if fate.is_ok() && outcome.is_err() && (sqlite.writes != before || sqlite.connection.is_autocommit()) {
                 sqlite.roll_back();
-                return group.remove(index).finish(outcome);
+                group.remove(index).finish(outcome);
+                return 0;
             }
             outcomes.push(outcome);
         }
+        let free_pages = sqlite.number("PRAGMA freelist_count").unwrap_or(0);
         fate = fate.and_then(|()| sqlite.execute("COMMIT", Vec::new()));
         sqlite.roll_back();
         group.drain(..).zip(outcomes).for_each(|(job, outcome)| job.finish(fate.clone().and(outcome)));
+        free_pages
     }
 }
 
@@ -108,7 +136,8 @@ pub(crate) fn read(path: &Path, queue: &Queue) {
         let opened = kept.take().map_or_else(|| Sqlite::open(path, "PRAGMA query_only = ON"), Ok);
         let outcome = opened.map_err(Error::from).and_then(|sqlite| {
             let sqlite = kept.insert(sqlite);
-            let outcome = sqlite.execute("BEGIN", Vec::new()).and_then(|()| job.run(&mut Tables::new(sqlite, now())));
+            let begun = sqlite.execute("BEGIN", Vec::new()).and_then(|()| sqlite.check_format());
+            let outcome = begun.and_then(|()| job.run(&mut Tables::new(sqlite, now())));
             sqlite.roll_back();
             outcome
         });
@@ -123,11 +152,57 @@ fn now() -> Timestamp {
 impl Sqlite {
     fn open(path: &Path, settings: &str) -> rusqlite::Result<Self> {
         let connection = Connection::open(path)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.set_prepared_statement_cache_capacity(128);
         // Otherwise a statement is planned again for each value that is bound to its LIMIT.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.execute_batch(settings)?;
         Ok(Self { connection, writes: 0 })
+    }
+
+    fn number(&self, sql: &str) -> rusqlite::Result<i64> {
+        self.connection.prepare_cached(sql)?.query_row([], |row| row.get(0))
+    }
+
+    fn check_format(&self) -> Result<()> {
+        match self.number("SELECT COALESCE(MAX(version), 0) FROM migrations") {
+            Ok(found) => format::check(Some(found)),
+            Err(_) if self.number("SELECT COUNT(*) FROM sqlite_schema")? == 0 => format::check(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// A file of format 1 lacks the page map that shrinking needs, and gets one only by being rewritten.
+    fn allow_shrinking(&self) -> rusqlite::Result<()> {
+        if self.number("PRAGMA auto_vacuum")? == 0 {
+            tracing::info!("rewriting the database file once, so that it can give space back");
+            self.connection.execute_batch("VACUUM")?;
+            self.checkpoint()?;
+        }
+        Ok(())
+    }
+
+    /// Gives free pages back to the file system: one batch, and more for as long as `is_idle`.
+    fn release_space(&self, is_idle: impl Fn() -> bool) -> rusqlite::Result<()> {
+        loop {
+            // Each step of this statement releases one page.
+            let mut release = self.connection.prepare(&format!("PRAGMA incremental_vacuum({PAGES_PER_RELEASE})"))?;
+            let mut steps = release.query([])?;
+            while steps.next()?.is_some() {}
+            if self.number("PRAGMA freelist_count")? == 0 {
+                return self.checkpoint();
+            }
+            if !is_idle() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The files shrink when the log is copied into the database. If a reader is in the way, a later commit does that.
+    fn checkpoint(&self) -> rusqlite::Result<()> {
+        self.connection.busy_timeout(Duration::ZERO)?;
+        let outcome = self.number("PRAGMA wal_checkpoint(TRUNCATE)");
+        self.connection.busy_timeout(BUSY_TIMEOUT).and(outcome.map(drop))
     }
 
     /// Ends the open transaction, if there is one.
@@ -176,9 +251,9 @@ impl Sql for Sqlite {
         Ok(self.connection.execute_batch(sql)?)
     }
 
-    fn lock_schema(&mut self) -> Result<()> {
-        // There is no other registry.
-        Ok(())
+    fn open_ledger(&mut self) -> Result<&'static str> {
+        self.script("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)")?;
+        Ok("migrations")
     }
 
     fn types(&self) -> [(&'static str, &'static str); 3] {
@@ -196,7 +271,7 @@ impl Row for rusqlite::Row<'_> {
     }
 
     fn bytes(&self, column: usize) -> Result<Option<&[u8]>> {
-        Ok(self.get_ref(column)?.as_blob_or_null().map_err(rusqlite::Error::from)?)
+        Ok(self.get_ref(column)?.as_bytes_or_null().map_err(rusqlite::Error::from)?)
     }
 }
 

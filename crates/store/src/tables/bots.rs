@@ -7,8 +7,12 @@ use baton_transitions::BotId;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Tables, count, doc, present, uuid};
-use crate::{Result, backend::params};
+use super::{Tables, count, optional_doc, present, uuid};
+use crate::{
+    Result,
+    backend::params,
+    format::{Kind, encode},
+};
 
 /// A bot, and the adapter that holds it or last held it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -59,7 +63,12 @@ impl Tables<'_> {
     pub fn bot_lease(&mut self, bot: &BotId) -> Result<Option<BotLease>> {
         let found = self.rows("SELECT doc, holder, epoch, expires_at FROM bots WHERE id = $1", params![bot], |row| {
             let (epoch, expires) = (Epoch(count(row, 2)?), Timestamp(present(row.number(3)?)?));
-            Ok(BotLease { holder: uuid(row, 1)?, epoch, expires, report: doc(row, 0)? })
+            Ok(BotLease {
+                holder: uuid(row, 1)?,
+                epoch,
+                expires,
+                report: optional_doc(Kind::BotReport, row).unwrap_or_default(),
+            })
         });
         Ok(found?.pop())
     }
@@ -68,8 +77,7 @@ impl Tables<'_> {
     pub fn write_bot_lease(&mut self, bot: &BotId, lease: &BotLease) -> Result<()> {
         let sql = "INSERT INTO bots VALUES ($1, $2, $3, $4, $5)
                    ON CONFLICT (id) DO UPDATE SET holder = $2, epoch = $3, expires_at = $4, doc = $5";
-        self.sql
-            .execute(sql, params![bot, lease.holder, lease.epoch.0, lease.expires, serde_json::to_vec(&lease.report)?])
+        self.sql.execute(sql, params![bot, lease.holder, lease.epoch.0, lease.expires, encode(&lease.report)?])
     }
 
     /// Cuts a bot's lease to `span` from now, unless a newer stream than `epoch` has been granted.

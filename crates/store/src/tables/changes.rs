@@ -1,10 +1,13 @@
 //! Writes what a transition decided.
 
 use baton_transitions::{Changes, Row};
-use serde_json::to_vec;
 
 use super::Tables;
-use crate::{Result, backend::params};
+use crate::{
+    Result,
+    backend::params,
+    format::{encode, encode_json},
+};
 
 impl Tables<'_> {
     /// Writes a transaction's changes. Sessions, runs and records go in key order, so that no two commits deadlock.
@@ -17,17 +20,17 @@ impl Tables<'_> {
         changes.records.iter().try_for_each(|((kind, key), row)| self.write_record(kind, key, row))?;
         for (session, entry) in &changes.entries {
             let sql = "INSERT INTO entries VALUES ($1, $2, $3, $4)";
-            self.sql.execute(sql, params![session, entry.seq.0, entry.at, to_vec(entry)?])?;
+            self.sql.execute(sql, params![session, entry.seq.0, entry.at, encode(entry)?])?;
         }
         for (id, body) in &changes.letters {
-            self.sql.execute("INSERT INTO letters VALUES ($1, $2)", params![*id, to_vec(body)?])?;
+            self.sql.execute("INSERT INTO letters VALUES ($1, $2)", params![*id, encode(body)?])?;
         }
         for id in &changes.taken_letters {
             self.sql.execute("DELETE FROM letters WHERE id = $1", params![*id])?;
         }
         for (session, number, news) in &changes.announcements {
             let sql = "INSERT INTO announcements VALUES ($1, $2, $3, $4)";
-            self.sql.execute(sql, params![session, *number, changes.at, to_vec(news)?])?;
+            self.sql.execute(sql, params![session, *number, changes.at, encode(news)?])?;
         }
         changes.changed_runs().try_for_each(|run| self.note_typing(run))?;
         changes.posts.iter().try_for_each(|post| self.add_post(post))?;
@@ -35,7 +38,7 @@ impl Tables<'_> {
     }
 
     fn write_record(&mut self, kind: &str, key: &str, row: &Row<Option<Vec<u8>>>) -> Result<()> {
-        let (sql, doc) = match (row.stored, row.changed, row.value.clone()) {
+        let (sql, doc) = match (row.stored, row.changed, row.value.as_deref().map(encode_json)) {
             (true, false, _) => {
                 return self.sql.guard("SELECT 1 FROM records WHERE kind = $1 AND key = $2", params![kind, key]);
             }

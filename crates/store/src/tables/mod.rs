@@ -2,6 +2,7 @@
 
 mod bots;
 mod changes;
+mod damage;
 mod outbox;
 mod retention;
 mod runners;
@@ -20,8 +21,9 @@ use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use crate::{
-    Error, Result,
+    Error, Result, Unreadable,
     backend::{Row, Sql, Value},
+    format::{self, Kind},
 };
 
 /// A page of documents ends with the one that takes it past this size.
@@ -48,17 +50,12 @@ impl<'a> Tables<'a> {
         Ok(rows)
     }
 
-    /// The documents in the first column of a result.
-    fn docs<T: DeserializeOwned>(&mut self, sql: &str, params: Vec<Value>) -> Result<Vec<T>> {
-        self.rows(sql, params, |row| doc(row, 0))
-    }
-
-    /// Like [`Self::docs`] for texts of any size: it stops early rather than hold many large ones.
+    /// Like [`Self::rows`] for documents of any size: it stops early rather than hold many large ones.
     fn page<T>(&mut self, sql: &str, params: Vec<Value>, read: impl Fn(&dyn Row) -> Result<T>) -> Result<Vec<T>> {
         let (mut page, mut bytes) = (Vec::new(), 0);
         self.sql.query(sql, params, &mut |row| {
             page.push(read(row)?);
-            bytes += present(row.bytes(0)?)?.len();
+            bytes += stored(row).len();
             Ok(if bytes < PAGE_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
         })?;
         Ok(page)
@@ -77,8 +74,8 @@ struct Select {
 }
 
 impl Select {
-    fn docs_of(table: &str) -> Self {
-        Self { sql: format!("SELECT doc FROM {table} WHERE true"), params: Vec::new() }
+    fn new(select_from: &str) -> Self {
+        Self { sql: format!("{select_from} WHERE true"), params: Vec::new() }
     }
 
     /// Adds text in which each `?` stands for one of `values`.
@@ -103,8 +100,19 @@ fn present<T>(value: Option<T>) -> Result<T> {
     value.ok_or_else(|| Error::Broken("a value is missing".to_owned()))
 }
 
-fn doc<T: DeserializeOwned>(row: &dyn Row, column: usize) -> Result<T> {
-    Ok(serde_json::from_slice(present(row.bytes(column)?)?)?)
+/// The document in a row's first column.
+fn doc<T: DeserializeOwned>(kind: Kind, row: &dyn Row) -> Result<T, Unreadable> {
+    format::decode(kind, stored(row))
+}
+
+/// Like [`doc`], for a document that can be done without.
+fn optional_doc<T: DeserializeOwned>(kind: Kind, row: &dyn Row) -> Option<T> {
+    doc(kind, row).inspect_err(|cause| tracing::warn!(?kind, %cause, "a damaged row is passed over")).ok()
+}
+
+/// The bytes in a row's first column. SQLite lets a column hold a value of any type, and one without bytes has none.
+fn stored(row: &dyn Row) -> &[u8] {
+    row.bytes(0).ok().flatten().unwrap_or_default()
 }
 
 fn uuid(row: &dyn Row, column: usize) -> Result<Uuid> {

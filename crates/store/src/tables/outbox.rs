@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use baton_domain::{RunId, Timestamp, text::excerpt};
+use baton_domain::{ChatAddress, Platform, RunId, Timestamp, text::excerpt};
 use baton_transitions::{BotId, Destination, Post, PostContent, Run, Snapshot};
 use serde::{Deserialize, Serialize};
-use serde_json::to_vec;
 use uuid::Uuid;
 
 use super::{Select, Tables, count, doc, present, uuid};
 use crate::{
-    Result,
+    Result, RowId, Unreadable,
     backend::{Row, params},
+    format::{Kind, encode},
 };
 
-const COLUMNS: &str = "SELECT doc, id, text, at, failed, pieces_sent, error FROM outbox";
+const COLUMNS: &str = "SELECT doc, id, text, at, failed, pieces_sent, error, bot FROM outbox";
 
 /// The most places that one bot is told to serve, or to type in, at a time.
 const PLACES: usize = 1024;
@@ -55,10 +55,10 @@ impl Tables<'_> {
         let (PostContent::Markdown(text) | PostContent::Verbatim(text) | PostContent::OpenThread(text)) = &post.content;
         let (key, label) =
             (self.new_id(), Label { destination: post.to.clone(), run: post.run, excerpt: excerpt(text, 200) });
-        self.sql.execute("INSERT INTO outbox_texts VALUES ($1, $2)", params![key, to_vec(&post.content)?])?;
+        self.sql.execute("INSERT INTO outbox_texts VALUES ($1, $2)", params![key, encode(&post.content)?])?;
         let sql = "INSERT INTO outbox (bot, lane, text, at, failed, pieces_sent, error, doc)
                    VALUES ($1, $2, $3, $4, 0, 0, '', $5)";
-        self.sql.execute(sql, params![&BotId::of(&post.to.chat), post.lane.as_str(), key, self.now, to_vec(&label)?])
+        self.sql.execute(sql, params![&BotId::of(&post.to.chat), post.lane.as_str(), key, self.now, encode(&label)?])
     }
 
     /// Notes whether a chat waits for this run. It does not while the run waits for that chat's approval.
@@ -67,7 +67,7 @@ impl Tables<'_> {
             None => Ok(()),
             Some(destination) if run.ending().is_none() && run.holds == 0 => self.sql.execute(
                 "INSERT INTO typing VALUES ($1, $2, $3) ON CONFLICT (run) DO NOTHING",
-                params![run.id, &BotId::of(&destination.chat), to_vec(&destination)?],
+                params![run.id, &BotId::of(&destination.chat), encode(&destination)?],
             ),
             Some(_) => self.sql.execute("DELETE FROM typing WHERE run = $1", params![run.id]),
         }
@@ -75,7 +75,9 @@ impl Tables<'_> {
 
     /// Where people wait for a reply from a bot.
     pub fn typing(&mut self, bot: &BotId) -> Result<Vec<Destination>> {
-        self.docs("SELECT DISTINCT doc FROM typing WHERE bot = $1 ORDER BY doc LIMIT $2", params![bot, PLACES])
+        let sql = "SELECT DISTINCT doc FROM typing WHERE bot = $1 ORDER BY doc LIMIT $2";
+        // A damaged row costs only the sign, and goes with the end of its run.
+        Ok(self.rows(sql, params![bot, PLACES], |row| Ok(doc(Kind::Typing, row).ok()))?.into_iter().flatten().collect())
     }
 
     /// A bot's oldest pending delivery for each chat, topic and thread.
@@ -91,12 +93,14 @@ impl Tables<'_> {
 
     /// What a delivery posts.
     pub fn content_of(&mut self, delivery: &Delivery) -> Result<PostContent> {
-        present(self.docs("SELECT doc FROM outbox_texts WHERE id = $1", params![delivery.key])?.pop())
+        let sql = "SELECT doc FROM outbox_texts WHERE id = $1";
+        let content = self.rows(sql, params![delivery.key], |row| Ok(doc(Kind::PostContent, row)))?.pop();
+        content.unwrap_or(Err(Unreadable::Syntax)).map_err(|cause| RowId::Delivery(delivery.id).damaged(cause))
     }
 
     /// Deliveries after the one with this id, oldest first: the failed ones, the pending ones, or both.
     pub fn deliveries(&mut self, failed: Option<bool>, after: Option<i64>, limit: usize) -> Result<Vec<Delivery>> {
-        let mut select = Select { sql: format!("{COLUMNS} WHERE true"), params: Vec::new() };
+        let mut select = Select::new(COLUMNS);
         select.and("failed = ?", failed);
         select.and("id > ?", after);
         select.push("ORDER BY id LIMIT ?", params![limit]);
@@ -111,7 +115,9 @@ impl Tables<'_> {
 
     /// The age of the oldest pending delivery, or zero.
     pub fn outbox_lag(&mut self) -> Result<Duration> {
-        Ok(self.deliveries(Some(false), None, 1)?.pop().map_or(Duration::ZERO, |oldest| self.now.since(oldest.created)))
+        let sql = "SELECT at FROM outbox WHERE failed = 0 ORDER BY id LIMIT 1";
+        let oldest = self.rows(sql, params![], |row| present(row.number(0)?))?.pop();
+        Ok(oldest.map_or(Duration::ZERO, |at| self.now.since(Timestamp(at))))
     }
 
     /// Stores a delivery's progress, state and error.
@@ -127,25 +133,40 @@ impl Tables<'_> {
         self.sql.execute("DELETE FROM outbox_texts WHERE id = $1", params![delivery.key])
     }
 
-    /// Gives up on the deliveries that were committed before `cutoff`.
-    pub fn remove_old_deliveries(&mut self, cutoff: Timestamp) -> Result<()> {
+    /// Gives up on the deliveries that were committed before `cutoff`, and returns how many there were.
+    pub fn remove_old_deliveries(&mut self, cutoff: Timestamp) -> Result<i64> {
+        let old = self.number("SELECT COUNT(*) FROM outbox WHERE at < $1", params![cutoff])?;
         let sql = "DELETE FROM outbox_texts WHERE id IN (SELECT text FROM outbox WHERE at < $1)";
         self.sql.execute(sql, params![cutoff])?;
-        self.sql.execute("DELETE FROM outbox WHERE at < $1", params![cutoff])
+        self.sql.execute("DELETE FROM outbox WHERE at < $1", params![cutoff])?;
+        Ok(old)
     }
 }
 
 fn delivery(row: &dyn Row) -> Result<Delivery> {
-    let Label { destination, run, excerpt } = doc(row, 0)?;
+    let (id, failed) = (present(row.number(1)?)?, count(row, 4)? != 0);
+    let Label { destination, run, excerpt } = match doc(Kind::DeliveryLabel, row) {
+        Ok(label) => label,
+        // One that has been set aside is never sent, but the operator must be able to list it.
+        Err(_) if failed => unknown_label(present(row.text(7)?)?),
+        Err(cause) => return Err(RowId::Delivery(id).damaged(cause)),
+    };
     Ok(Delivery {
-        id: present(row.number(1)?)?,
+        id,
         key: uuid(row, 2)?,
         destination,
         run,
         excerpt,
         created: Timestamp(present(row.number(3)?)?),
-        failed: count(row, 4)? != 0,
+        failed,
         pieces_sent: count(row, 5)?,
         error: present(row.text(6)?)?.to_owned(),
     })
+}
+
+fn unknown_label(bot: &str) -> Label {
+    let (platform, account) = bot.split_once(':').unwrap_or_default();
+    let chat =
+        ChatAddress { platform: Platform(platform.into()), account: account.into(), chat: "?".into(), thread: None };
+    Label { destination: Destination { chat, thread_of: None }, run: None, excerpt: String::new() }
 }

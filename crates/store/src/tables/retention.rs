@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use baton_domain::{RunId, SessionKey, Timestamp};
+use baton_domain::{RunId, SessionKey, Timestamp, policy::Expiring};
 use baton_transitions::Snapshot;
 use uuid::Builder;
 
@@ -13,15 +13,19 @@ use crate::{Result, backend::params};
 const DEAD_RUNNERS: Duration = Duration::from_secs(3600);
 
 impl Tables<'_> {
-    /// Sessions that have not changed since `cutoff` and that nothing pins, oldest first.
-    pub fn stale_sessions(&mut self, cutoff: Timestamp, limit: usize) -> Result<Vec<SessionKey>> {
-        let sql = "SELECT key FROM sessions WHERE updated_at < $1 AND pinned = 0 ORDER BY updated_at LIMIT $2";
-        self.rows(sql, params![cutoff, limit], session_key)
+    /// The sessions among `what` that have not changed since `cutoff` and that nothing pins, oldest first.
+    pub fn stale_sessions(&mut self, what: Expiring, cutoff: Timestamp, limit: usize) -> Result<Vec<SessionKey>> {
+        let among = match what {
+            Expiring::Leftovers => "disposable = 1 AND pinned = 0",
+            Expiring::Everything => "pinned = 0",
+        };
+        let sql = format!("SELECT key FROM sessions WHERE {among} AND updated_at < $1 ORDER BY updated_at LIMIT $2");
+        self.rows(&sql, params![cutoff, limit], session_key)
     }
 
     /// Removes up to `limit` runs that ended before `cutoff`, and returns how many. Their sessions lose the
-    /// announcements of that age, and the entries of that age that no model sees any more.
-    pub fn remove_old_runs(&mut self, cutoff: Timestamp, limit: usize) -> Result<usize> {
+    /// announcements of that age. Only if everything expires do they lose the old entries that no model sees any more.
+    pub fn remove_old_runs(&mut self, what: Expiring, cutoff: Timestamp, limit: usize) -> Result<usize> {
         // Ids sort by time, so the primary key finds the old runs.
         let newest = Builder::from_unix_timestamp_millis(cutoff.0.try_into().unwrap_or(0), &[0; 10]).into_uuid();
         let sql = "SELECT session, id FROM runs WHERE id < $1 AND ended_at < $2 ORDER BY id LIMIT $3";
@@ -31,9 +35,11 @@ impl Tables<'_> {
             self.sql.execute("DELETE FROM runs WHERE id = $1", params![*id])?;
         }
         for key in old.iter().map(|(key, _)| key).collect::<BTreeSet<_>>() {
-            let seen_from = self.session(key)?.map_or(0, |session| session.context_start.0);
-            let sql = "DELETE FROM entries WHERE session = $1 AND seq < $2 AND at < $3";
-            self.sql.execute(sql, params![key, seen_from, cutoff])?;
+            if what == Expiring::Everything {
+                let seen_from = self.session(key)?.map_or(0, |session| session.context_start.0);
+                let sql = "DELETE FROM entries WHERE session = $1 AND seq < $2 AND at < $3";
+                self.sql.execute(sql, params![key, seen_from, cutoff])?;
+            }
             self.sql.execute("DELETE FROM announcements WHERE session = $1 AND at < $2", params![key, cutoff])?;
         }
         Ok(old.len())

@@ -30,7 +30,7 @@ impl Tables<'_> {
     /// Stores a runner that has opened a claim stream.
     pub fn greet_runner(&mut self, runner: &Runner) -> Result<()> {
         let sql = "INSERT INTO runners VALUES ($1, $2, $3, $4, $5) ON CONFLICT (id) DO UPDATE
-                   SET host = $2, slots = $3, connection = $4, expires_at = $5 WHERE runners.connection <= $4";
+                   SET host = $2, slots = $3, stream = $4, expires_at = $5 WHERE runners.stream <= $4";
         self.sql.execute(sql, params![runner.id, runner.host.as_str(), runner.slots, runner.connection, runner.expires])
     }
 
@@ -42,7 +42,7 @@ impl Tables<'_> {
 
     /// Cuts a runner's lease to `span` from now, unless it has opened a newer stream than `connection`.
     pub fn cut_runner(&mut self, id: RunnerId, connection: u32, span: Duration) -> Result<()> {
-        let sql = "UPDATE runners SET expires_at = $3 WHERE id = $1 AND connection = $2 AND expires_at > $3";
+        let sql = "UPDATE runners SET expires_at = $3 WHERE id = $1 AND stream = $2 AND expires_at > $3";
         self.sql.execute(sql, params![id, connection, self.now + span])
     }
 
@@ -60,7 +60,7 @@ impl Tables<'_> {
 
     /// The runners whose lease holds.
     pub fn live_runners(&mut self) -> Result<Vec<Runner>> {
-        let sql = "SELECT id, host, slots, connection, expires_at FROM runners WHERE expires_at > $1 ORDER BY host, id";
+        let sql = "SELECT id, host, slots, stream, expires_at FROM runners WHERE expires_at > $1 ORDER BY host, id";
         self.rows(sql, params![self.now], |row| {
             Ok(Runner {
                 id: RunnerId(uuid(row, 0)?),

@@ -5,8 +5,9 @@ use baton_transitions::{Row, Run, State};
 
 use super::{Select, Tables, doc, uuid};
 use crate::{
-    Result,
-    backend::{Value, params},
+    Result, RowId,
+    backend::{self, Value, params},
+    format::{Kind, encode},
 };
 
 /// The most runs of one tree that are listed.
@@ -37,8 +38,7 @@ impl Tables<'_> {
             State::Ended(_, at) => (None, None, Some(at)),
             _ => (None, None, None),
         };
-        let mut params =
-            params![run.id, queue_rank, runner, run.epoch.0, run.due(), ended_at, serde_json::to_vec(run)?];
+        let mut params = params![run.id, queue_rank, runner, run.epoch.0, run.due(), ended_at, encode(run)?];
         if *stored {
             let sql = "UPDATE runs SET queue_rank = $2, runner = $3, epoch = $4, due_at = $5, ended_at = $6, doc = $7
                        WHERE id = $1";
@@ -53,7 +53,7 @@ impl Tables<'_> {
 
     /// Runs, newest first, each as `keep` reduces it.
     pub fn runs<T>(&mut self, query: &RunQuery, keep: impl Fn(Run) -> T) -> Result<Vec<T>> {
-        let mut select = Select::docs_of("runs");
+        let mut select = Select::new("SELECT doc, id FROM runs");
         select.and("session = ?", query.session.as_ref());
         select.and("id < ?", query.before);
         for (applies, condition) in
@@ -64,13 +64,13 @@ impl Tables<'_> {
             }
         }
         select.push("ORDER BY id DESC LIMIT ?", params![query.limit]);
-        self.rows(&select.sql, select.params, |row| doc(row, 0).map(&keep))
+        self.rows(&select.sql, select.params, |row| run(row).map(&keep))
     }
 
     /// The runs that a request from outside caused, oldest first, each as `keep` reduces it.
     pub fn runs_under<T>(&mut self, root: RunId, keep: impl Fn(Run) -> T) -> Result<Vec<T>> {
-        let sql = "SELECT doc FROM runs WHERE root = $1 ORDER BY id LIMIT $2";
-        self.rows(sql, params![root, TREE], |row| doc(row, 0).map(&keep))
+        let sql = "SELECT doc, id FROM runs WHERE root = $1 ORDER BY id LIMIT $2";
+        self.rows(sql, params![root, TREE], |row| run(row).map(&keep))
     }
 
     /// The runs whose request id is `stem`, a hyphen and anything else, each as `keep` reduces it. The greatest ids come
@@ -105,7 +105,12 @@ impl Tables<'_> {
         self.run_ids("SELECT id FROM runs WHERE due_at <= $1 ORDER BY due_at LIMIT $2", params![self.now, limit])
     }
 
-    fn run_ids(&mut self, sql: &str, params: Vec<Value>) -> Result<Vec<RunId>> {
+    pub(super) fn run_ids(&mut self, sql: &str, params: Vec<Value>) -> Result<Vec<RunId>> {
         self.rows(sql, params, |row| uuid(row, 0).map(RunId))
     }
+}
+
+/// The run in a row of `doc, id`.
+pub(super) fn run(row: &dyn backend::Row) -> Result<Run> {
+    doc(Kind::Run, row).or_else(|cause| Err(RowId::Run(RunId(uuid(row, 1)?)).damaged(cause)))
 }

@@ -3,10 +3,11 @@
 use baton_domain::{Announcement, SessionKey, SessionKind, text::fold};
 use baton_transitions::{Row, Session, SessionQuery};
 
-use super::{Select, Tables, count, doc, present};
+use super::{Select, Tables, count, doc, optional_doc, present};
 use crate::{
-    Error, Result,
+    Error, Result, RowId,
     backend::{self, params},
+    format::{Kind, encode},
 };
 
 impl Tables<'_> {
@@ -16,17 +17,19 @@ impl Tables<'_> {
         if !changed {
             return self.sql.guard("SELECT 1 FROM sessions WHERE key = $1", params![key]);
         }
-        let (archived, pinned, doc) = (session.is_archived(), session.is_pinned(), serde_json::to_vec(session)?);
-        let mut params = params![key, archived, pinned, session.updated, session.due(), doc];
+        let (archived, pinned, doc) = (session.is_archived(), session.is_pinned(), encode(session)?);
+        let mut params = params![key, archived, pinned, session.updated, session.due(), doc, session.is_disposable()];
         if *stored {
-            let sql =
-                "UPDATE sessions SET archived = $2, pinned = $3, updated_at = $4, due_at = $5, doc = $6 WHERE key = $1";
+            let sql = "UPDATE sessions
+                       SET archived = $2, pinned = $3, updated_at = $4, due_at = $5, doc = $6, disposable = $7
+                       WHERE key = $1";
             return self.sql.execute(sql, params);
         }
         let label = session.label.as_deref().map(fold);
         params.extend(params![key.agent().as_str(), kind_name(key.kind()), session.parent.as_ref(), label]);
-        let sql = "INSERT INTO sessions (key, archived, pinned, updated_at, due_at, doc, agent, kind, parent, label)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
+        let sql = "INSERT INTO sessions
+                   (key, archived, pinned, updated_at, due_at, doc, disposable, agent, kind, parent, label)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)";
         self.sql.execute(sql, params)
     }
 
@@ -38,7 +41,7 @@ impl Tables<'_> {
     }
 
     pub(super) fn find_sessions(&mut self, query: &SessionQuery) -> Result<Vec<Session>> {
-        let mut select = Select::docs_of("sessions");
+        let mut select = Select::new("SELECT doc, key FROM sessions");
         select.and("parent = ?", query.parent.as_ref());
         select.and("agent = ?", query.agent.as_ref().map(|agent| agent.as_str()));
         select.and("kind = ?", query.kind.map(kind_name));
@@ -51,7 +54,7 @@ impl Tables<'_> {
         // `+ 0` keeps a narrow search off the index by time, which would walk every session to save a small sort.
         let time = if query.parent.is_some() || query.label.is_some() { "updated_at + 0" } else { "updated_at" };
         select.push(&format!("ORDER BY {time} DESC, key DESC LIMIT ?"), params![query.limit]);
-        self.docs(&select.sql, select.params)
+        self.rows(&select.sql, select.params, session)
     }
 
     /// Sessions whose time to be archived has come.
@@ -62,12 +65,23 @@ impl Tables<'_> {
     /// A page of a session's announcements with numbers above `after`, in order.
     pub fn announcements(&mut self, session: &SessionKey, after: u32) -> Result<Vec<(u32, Announcement)>> {
         let sql = "SELECT doc, number FROM announcements WHERE session = $1 AND number > $2 ORDER BY number LIMIT 64";
-        self.page(sql, params![session, after], |row| Ok((count(row, 1)?, doc(row, 0)?)))
+        let page =
+            self.page(sql, params![session, after], |row| Ok((count(row, 1)?, optional_doc(Kind::Announcement, row))));
+        Ok(page?.into_iter().filter_map(|(number, announcement)| Some((number, announcement?))).collect())
     }
 }
 
+/// The session in a row of `doc, key`.
+pub(super) fn session(row: &dyn backend::Row) -> Result<Session> {
+    doc(Kind::Session, row).or_else(|cause| Err(RowId::Session(key_in(row, 1)?).damaged(cause)))
+}
+
 pub(super) fn session_key(row: &dyn backend::Row) -> Result<SessionKey> {
-    present(row.text(0)?)?.parse().map_err(|error| Error::Broken(format!("{error}")))
+    key_in(row, 0)
+}
+
+fn key_in(row: &dyn backend::Row, column: usize) -> Result<SessionKey> {
+    present(row.text(column)?)?.parse().map_err(|error| Error::Broken(format!("{error}")))
 }
 
 fn kind_name(kind: SessionKind) -> &'static str {

@@ -2,10 +2,15 @@
 
 use baton_domain::{Entry, EntryBody, RequestId, RunId, Seq, SessionKey, Timestamp};
 use baton_transitions::{LetterId, Result, Run, Session, SessionQuery, Snapshot};
+use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use super::{Tables, doc, present, uuid};
-use crate::backend::params;
+use super::{Tables, count, doc, present, runs, sessions, uuid};
+use crate::{
+    RowId,
+    backend::{Row, params},
+    format::Kind,
+};
 
 impl Snapshot for Tables<'_> {
     fn now(&self) -> Timestamp {
@@ -17,7 +22,7 @@ impl Snapshot for Tables<'_> {
     }
 
     fn run(&mut self, id: RunId) -> Result<Option<Run>> {
-        Ok(self.docs("SELECT doc FROM runs WHERE id = $1", params![id])?.pop())
+        Ok(self.rows("SELECT doc, id FROM runs WHERE id = $1", params![id], runs::run)?.pop())
     }
 
     fn run_of_request(&mut self, request: &RequestId) -> Result<Option<RunId>> {
@@ -26,7 +31,7 @@ impl Snapshot for Tables<'_> {
     }
 
     fn session(&mut self, key: &SessionKey) -> Result<Option<Session>> {
-        Ok(self.docs("SELECT doc FROM sessions WHERE key = $1", params![key])?.pop())
+        Ok(self.rows("SELECT doc, key FROM sessions WHERE key = $1", params![key], sessions::session)?.pop())
     }
 
     fn sessions(&mut self, query: &SessionQuery) -> Result<Vec<Session>> {
@@ -34,22 +39,33 @@ impl Snapshot for Tables<'_> {
     }
 
     fn entries(&mut self, session: &SessionKey, from: Seq, limit: usize) -> Result<Vec<Entry>> {
-        let sql = "SELECT doc FROM entries WHERE session = $1 AND seq >= $2 ORDER BY seq LIMIT $3";
-        Ok(self.page(sql, params![session, from.0, limit], |row| doc(row, 0))?)
+        let sql = "SELECT doc, seq FROM entries WHERE session = $1 AND seq >= $2 ORDER BY seq LIMIT $3";
+        Ok(self.page(sql, params![session, from.0, limit], |row| {
+            let seq = Seq(count(row, 1)?);
+            doc(Kind::Entry, row).map_err(|cause| RowId::Entry(session.clone(), seq).damaged(cause))
+        })?)
     }
 
     fn letter(&mut self, id: LetterId) -> Result<Option<EntryBody>> {
-        Ok(self.docs("SELECT doc FROM letters WHERE id = $1", params![id])?.pop())
+        let read = |row: &dyn Row| doc(Kind::Letter, row).map_err(|cause| RowId::Letter(id).damaged(cause));
+        Ok(self.rows("SELECT doc FROM letters WHERE id = $1", params![id], read)?.pop())
     }
 
     fn record(&mut self, kind: &str, key: &str) -> Result<Option<Vec<u8>>> {
         let sql = "SELECT doc FROM records WHERE kind = $1 AND key = $2";
-        Ok(self.rows(sql, params![kind, key], |row| Ok(present(row.bytes(0)?)?.to_vec()))?.pop())
+        Ok(self.rows(sql, params![kind, key], |row| record(kind, key, row))?.pop())
     }
 
     fn records(&mut self, kind: &str) -> Result<Vec<(String, Vec<u8>)>> {
-        Ok(self.rows("SELECT key, doc FROM records WHERE kind = $1", params![kind], |row| {
-            Ok((present(row.text(0)?)?.to_owned(), present(row.bytes(1)?)?.to_vec()))
+        Ok(self.rows("SELECT doc, key FROM records WHERE kind = $1", params![kind], |row| {
+            let key = present(row.text(1)?)?;
+            Ok((key.to_owned(), record(kind, key, row)?))
         })?)
     }
+}
+
+/// A record's JSON in the present format. Only the transition that owns the record knows its type.
+fn record(kind: &str, key: &str, row: &dyn Row) -> crate::Result<Vec<u8>> {
+    let damaged = |cause| RowId::Record { kind: kind.to_owned(), key: key.to_owned() }.damaged(cause);
+    Ok(doc::<Box<RawValue>>(Kind::Record(kind), row).map_err(damaged)?.get().into())
 }

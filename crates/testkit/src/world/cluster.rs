@@ -30,6 +30,11 @@ impl World {
         Some(server)
     }
 
+    /// The server that [`World::use_postgres`] started.
+    pub fn postgres(&self) -> Option<&Postgres> {
+        self.postgres.as_deref()
+    }
+
     /// Starts registries, runners and a gateway, each with `baton serve`. Several registries need PostgreSQL.
     pub async fn cluster(&mut self, registries: usize, runners: usize) -> Cluster {
         let registries: Vec<_> = (0..registries).map(|_| self.spawn_role("session-registry", reserve())).collect();

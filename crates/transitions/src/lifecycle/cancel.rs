@@ -14,11 +14,17 @@ pub(crate) enum Cause {
     Killed,
     /// The run that started it was stopped, or gave up on it.
     Caller,
+    /// What is stored about it does not let it go on.
+    Damaged,
 }
 
 impl Cause {
     fn ending(self) -> Ending {
-        if self == Self::Deadline { Ending::Timeout } else { Ending::Cancelled }
+        match self {
+            Self::Deadline => Ending::Timeout,
+            Self::Damaged => Ending::Error,
+            Self::Command | Self::Api | Self::Killed | Self::Caller => Ending::Cancelled,
+        }
     }
 
     fn text(self) -> &'static str {
@@ -28,6 +34,9 @@ impl Cause {
             Self::Api => "an operator cancelled it",
             Self::Killed => "it was killed with the subagents tool",
             Self::Caller => "it was cancelled by the work that started it",
+            Self::Damaged => {
+                "a row that it needs is damaged, and the registry's log names it; send /new to start afresh"
+            }
         }
     }
 }
@@ -37,6 +46,12 @@ impl Transaction<'_> {
     pub fn cancel(&mut self, id: RunId) -> Result<()> {
         self.run(id)?;
         self.stop_run(id, Cause::Api)?;
+        self.settle()
+    }
+
+    /// Ends a run with an error because a row that it needs cannot be read, and cancels what it started.
+    pub fn fail_damaged(&mut self, id: RunId) -> Result<()> {
+        self.stop_run(id, Cause::Damaged)?;
         self.settle()
     }
 
@@ -58,7 +73,7 @@ impl Transaction<'_> {
         let children: Vec<_> = self.run(id)?.children.iter().map(|child| child.run).collect();
         children.into_iter().try_for_each(|child| self.stop_run(child, Cause::Caller))?;
         if is_open {
-            if matches!(cause, Cause::Deadline | Cause::Api) {
+            if matches!(cause, Cause::Deadline | Cause::Api | Cause::Damaged) {
                 self.tell_origin(id, format!("The request did not finish: {}", cause.text()))?;
             }
             self.run_mut(id)?.error = Some(cause.text().to_owned());

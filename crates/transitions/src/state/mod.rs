@@ -1,4 +1,4 @@
-//! What is stored. These types are the storage format: add fields with `#[serde(default)]`, and rename nothing.
+//! What is stored. These types are the storage format: `crates/store/src/format` says how to change one.
 
 mod bridge;
 mod job;

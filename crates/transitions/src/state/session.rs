@@ -188,6 +188,11 @@ impl Session {
         !self.is_idle() || (self.is_spawned() && self.lifetime == Lifetime::Open)
     }
 
+    /// Whether it expires by default, because it is no person's conversation.
+    pub fn is_disposable(&self) -> bool {
+        self.is_archived() || self.key.is_unnamed()
+    }
+
     /// Whether neither it nor anything that it started is at work.
     pub fn is_idle(&self) -> bool {
         self.live.is_empty() && self.started.is_empty()

@@ -12,7 +12,7 @@ use baton_domain::{
     policy::{AgentPolicy, Policy},
 };
 pub use changes::{Changes, Post, PostContent, Row};
-pub use records::Record;
+pub use records::{Record, UnreadableRecord};
 pub use snapshot::{SessionQuery, Snapshot};
 
 use crate::{LetterId, Refusal, Result, Run, Session, error::refuse};

@@ -5,12 +5,29 @@ use std::collections::{BTreeMap, btree_map};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Row, Transaction};
-use crate::Result;
+use crate::{Error, Result};
 
 /// A kind of small document, stored under a key of its own choosing.
 pub trait Record: Serialize + DeserializeOwned {
     /// The kind's stored name.
     const KIND: &'static str;
+}
+
+/// The storage fault of a record that does not have the shape of its kind.
+#[derive(Debug, thiserror::Error)]
+#[error("the {kind} record {key} cannot be read")]
+pub struct UnreadableRecord {
+    /// Its kind.
+    pub kind: &'static str,
+    /// Its key.
+    pub key: String,
+    /// What is wrong with it.
+    pub cause: serde_json::Error,
+}
+
+fn decode<R: Record>(key: &str, json: &[u8]) -> Result<R> {
+    let unreadable = |cause| Error::Storage(Box::new(UnreadableRecord { kind: R::KIND, key: key.to_owned(), cause }));
+    serde_json::from_slice(json).map_err(unreadable)
 }
 
 impl Transaction<'_> {
@@ -26,7 +43,7 @@ impl Transaction<'_> {
 
     /// One record.
     pub fn record<R: Record>(&mut self, key: &str) -> Result<Option<R>> {
-        Ok(self.record_row::<R>(key)?.value.as_deref().map(serde_json::from_slice).transpose()?)
+        self.record_row::<R>(key)?.value.as_deref().map(|json| decode(key, json)).transpose()
     }
 
     /// Every record of a kind, by key.
@@ -35,7 +52,7 @@ impl Transaction<'_> {
         let touched = self.changes.records.iter().filter(|((kind, _), _)| *kind == R::KIND);
         all.extend(touched.map(|((_, key), row)| (key.clone(), row.value.clone())));
         let present = all.into_iter().filter_map(|(key, value)| Some((key, value?)));
-        present.map(|(key, value)| Ok((key, serde_json::from_slice(&value)?))).collect()
+        present.map(|(key, value)| decode(&key, &value).map(|record| (key, record))).collect()
     }
 
     /// Stores a record, or removes it.

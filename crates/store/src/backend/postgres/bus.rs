@@ -2,13 +2,19 @@
 //!
 //! NOTIFY takes a global lock at commit, so hints go out batched, on a connection of their own, after the transaction
 //! that they tell of. They can be lost.
+//!
+//! LISTEN does not work through a pooler. There, hints pass through a table that every registry reads often.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use tokio::sync::mpsc;
-use tokio_postgres::Client;
+use parking_lot::Mutex;
+use tokio::{
+    sync::mpsc,
+    time::{sleep, timeout},
+};
+use tokio_postgres::{Client, types::Type};
 
-use super::{Address, address::patiently};
+use super::{Address, address::Link, in_time};
 use crate::{Error, Result};
 
 /// PostgreSQL's limit on a payload, less room for the sender's name.
@@ -16,6 +22,31 @@ const PAYLOAD_BYTES: usize = 7900;
 
 /// The pause after a NOTIFY, in which hints gather for the next.
 const LINGER: Duration = Duration::from_millis(2);
+
+/// The most hints that are sent at once.
+const BATCH: usize = 4096;
+
+/// How often the table is read while there is nothing to send, and how many reads lie between two that tidy it.
+const POLL: Duration = Duration::from_millis(25);
+const POLLS_PER_TIDYING: u64 = 40;
+
+/// A hint is not worth waiting for the disk. The setting ends with this statement's transaction.
+const NOTIFY: &str = "SELECT set_config('synchronous_commit', 'off', true), pg_notify('baton', payload)
+                      FROM unnest($1::text[]) payload";
+
+/// Unlogged, so that it reaches no replica and is empty after a crash.
+const CREATE_TABLE: &str = "CREATE UNLOGGED TABLE IF NOT EXISTS baton_hints (
+    id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY, at TIMESTAMPTZ NOT NULL DEFAULT now(), payload TEXT NOT NULL)";
+
+/// The lock makes rows appear in the order of their ids.
+const INSERT: &str = "INSERT INTO baton_hints (payload)
+                      SELECT payload FROM pg_advisory_xact_lock(422541815663), unnest($1::text[]) payload";
+
+/// Always gives the newest row too, from which a reader learns where the ids stand.
+const READ: &str =
+    "SELECT id, payload FROM baton_hints WHERE id >= LEAST($1, (SELECT MAX(id) FROM baton_hints)) ORDER BY id";
+
+const TIDY: &str = "DELETE FROM baton_hints WHERE at < now() - interval '2 seconds'";
 
 /// The way to the other registries.
 #[derive(Clone)]
@@ -38,34 +69,79 @@ impl Bus {
     ) -> Result<()> {
         let name = format!("{:016x}", fastrand::u64(..));
         let own = name.clone();
-        let listen = move |payload: &str| {
+        let receive = Arc::new(Mutex::new(move |payload: &str| {
             if !payload.starts_with(&own) {
                 payload.lines().skip(1).for_each(&mut heard);
             }
+        }));
+        let notified = receive.clone();
+        let Link { client, driver, is_pooled } = self.0.connect(move |payload| notified.lock()(payload)).await?;
+        let exchange = async {
+            if is_pooled {
+                through_table(&client, &name, outgoing, move |payload| receive.lock()(payload)).await
+            } else {
+                through_notify(&client, &name, outgoing).await
+            }
         };
-        let (client, driver) = self.0.connect(listen).await?;
         tokio::select! {
             () = driver => Err(Error::Unavailable("the connection closed".to_owned())),
-            outcome = send(&client, &name, outgoing) => outcome,
+            outcome = exchange => outcome,
         }
     }
 }
 
-async fn send(client: &Client, name: &str, outgoing: &mut mpsc::Receiver<String>) -> Result<()> {
-    patiently(client.batch_execute("SET synchronous_commit = off; LISTEN baton")).await?;
-    let notify =
-        patiently(client.prepare("SELECT pg_notify('baton', payload) FROM unnest($1::text[]) payload")).await?;
+async fn through_notify(client: &Client, name: &str, outgoing: &mut mpsc::Receiver<String>) -> Result<()> {
+    in_time(client.batch_execute("LISTEN baton")).await?;
+    let notify = in_time(client.prepare(NOTIFY)).await?;
     let mut hints = Vec::new();
-    while outgoing.recv_many(&mut hints, 4096).await > 0 {
-        let mut payloads: Vec<String> = Vec::new();
-        for hint in hints.drain(..).filter(|hint| hint.len() <= Bus::HINT_BYTES) {
-            match payloads.last_mut() {
-                Some(payload) if payload.len() + hint.len() < PAYLOAD_BYTES => payload.extend(["\n", &hint]),
-                _ => payloads.push(format!("{name}\n{hint}")),
-            }
-        }
-        patiently(client.execute(&notify, &[&payloads])).await?;
-        tokio::time::sleep(LINGER).await;
+    while outgoing.recv_many(&mut hints, BATCH).await > 0 {
+        in_time(client.execute(&notify, &[&pack(name, &mut hints)])).await?;
+        sleep(LINGER).await;
     }
     Ok(())
+}
+
+async fn through_table(
+    client: &Client,
+    name: &str,
+    outgoing: &mut mpsc::Receiver<String>,
+    receive: impl Fn(&str),
+) -> Result<()> {
+    in_time(client.batch_execute(CREATE_TABLE)).await?;
+    let (mut hints, mut next) = (Vec::new(), i64::MAX);
+    for poll in 0.. {
+        let rows = in_time(client.query_typed(READ, &[(&next, Type::INT8)])).await?;
+        let mut newest = 0;
+        for row in rows {
+            newest = row.try_get(0)?;
+            if newest >= next {
+                receive(row.try_get(1)?);
+            }
+        }
+        next = newest + 1;
+        if newest > 0 && poll % POLLS_PER_TIDYING == 0 {
+            in_time(client.batch_execute(TIDY)).await?;
+        }
+        match timeout(POLL, outgoing.recv_many(&mut hints, BATCH)).await {
+            Ok(0) => break,
+            Ok(_) => {
+                in_time(client.execute_typed(INSERT, &[(&pack(name, &mut hints), Type::TEXT_ARRAY)])).await?;
+                sleep(LINGER).await;
+            }
+            Err(_) => {}
+        }
+    }
+    Ok(())
+}
+
+/// Takes the hints, and joins them into payloads that begin with the sender's name.
+fn pack(name: &str, hints: &mut Vec<String>) -> Vec<String> {
+    let mut payloads: Vec<String> = Vec::new();
+    for hint in hints.drain(..).filter(|hint| hint.len() <= Bus::HINT_BYTES) {
+        match payloads.last_mut() {
+            Some(payload) if payload.len() + hint.len() < PAYLOAD_BYTES => payload.extend(["\n", &hint]),
+            _ => payloads.push(format!("{name}\n{hint}")),
+        }
+    }
+    payloads
 }

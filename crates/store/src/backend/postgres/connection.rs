@@ -1,55 +1,91 @@
 //! One connection, driven by the thread that owns it.
 
-use std::{collections::HashMap, pin::pin};
+use std::{collections::HashMap, pin::pin, time::Duration};
 
 use baton_domain::Timestamp;
 use bytes::BytesMut;
 use futures::{TryStreamExt, future::join_all};
 use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::{
-    Client, SimpleQueryMessage, Statement,
+    Client, RowStream, Statement,
+    error::SqlState,
     types::{IsNull, ToSql, Type, to_sql_checked},
 };
 
-use super::{Address, address::patiently};
+use super::{Address, TIMEOUT, address::Link, in_time, ledger, within};
 use crate::{
     Error, Result,
-    backend::{Row, Sql, Value, Visit},
+    backend::{Purpose, Row, Sql, Value, Visit},
+    format,
 };
 
-/// Every query has an index. Statistics of queue-like tables are always stale, and must not talk the planner out of it.
-const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '10s'; SET enable_seqscan = off; SET jit = off";
+const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ";
 
-const BEGIN: &str =
-    "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint";
+/// Goes out together with `BEGIN`. It reads the time and the format, and makes the settings of this transaction alone.
+///
+/// Every query has an index. Statistics of queue-like tables are always stale, and must not talk the planner out of it.
+/// An answer promises that its commit is on disk, whatever the server's default or a pooler's other clients have set.
+const PROLOGUE: &str = "
+    SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint,
+           (SELECT MAX(version) FROM baton_migrations),
+           set_config('idle_in_transaction_session_timeout', '10s', true),
+           set_config('enable_seqscan', 'off', true),
+           set_config('jit', 'off', true),
+           CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END";
+
+/// The number spells "baton". A snapshot from before the wait would not show the other registry's work.
+const BEGIN_MIGRATION: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0;
+                               SET LOCAL idle_in_transaction_session_timeout = '10s';
+                               SELECT pg_advisory_xact_lock(422541815662)";
+
+/// A migration may have to go through a large table.
+const MIGRATION_TIMEOUT: Duration = Duration::from_secs(3600);
 
 pub(super) struct Connection {
     client: Client,
-    statements: HashMap<String, Statement>,
+    /// Absent behind a pooler, where a statement's name would outlive the transaction and meet another client's.
+    prepared: Option<HashMap<String, Statement>>,
     /// Statements that go out with the next query or the commit.
-    pipeline: Vec<(Statement, Vec<Value>)>,
+    pipeline: Vec<(Text, Vec<Value>)>,
     /// Owns the connection's I/O task, which runs only while this thread waits for it.
     runtime: Runtime,
+}
+
+/// What a statement says, as the server is told it.
+enum Text {
+    Prepared(Statement),
+    Plain(String),
 }
 
 impl Connection {
     pub(super) fn open(address: &Address) -> Result<Self> {
         let runtime = Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Error::Unavailable(error.to_string()))?;
-        let (client, driver) = runtime.block_on(address.connect(|_| ()))?;
+        let Link { client, driver, is_pooled } = runtime.block_on(address.connect(|_| ()))?;
         runtime.spawn(driver);
-        let mut connection = Self { client, statements: HashMap::new(), pipeline: Vec::new(), runtime };
-        connection.script(SETTINGS)?;
-        Ok(connection)
+        Ok(Self { client, prepared: (!is_pooled).then(HashMap::new), pipeline: Vec::new(), runtime })
     }
 
-    /// Begins a transaction, and returns the server's time.
-    pub(super) fn begin(&mut self) -> Result<Timestamp> {
-        let messages = self.runtime.block_on(patiently(self.client.simple_query(BEGIN)))?;
-        let now = messages.iter().find_map(|message| match message {
-            SimpleQueryMessage::Row(row) => row.get(0)?.parse().ok(),
-            _ => None,
-        });
+    /// Begins a transaction in one round trip, and returns the server's time.
+    pub(super) fn begin(&mut self, purpose: Purpose) -> Result<Timestamp> {
+        if purpose == Purpose::Migration {
+            // No migration reads the clock.
+            return self.script(BEGIN_MIGRATION).map(|()| Timestamp::default());
+        }
+        let begin = async {
+            let prologue = text(&self.client, &mut self.prepared, PROLOGUE).await?;
+            let read = async { pin!(rows(&self.client, &prologue, Vec::new()).await?).try_next().await };
+            let (begun, row) = futures::join!(self.client.batch_execute(BEGIN), read);
+            begun.and(row)
+        };
+        let row = self.runtime.block_on(in_time(async {
+            match begin.await {
+                Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => Ok(None),
+                outcome => outcome,
+            }
+        }))?;
+        let (now, found) = row.map_or(Ok((None, None)), |row| Ok::<_, Error>((row.number(0)?, row.number(1)?)))?;
+        format::check(found)?;
         now.map(Timestamp).ok_or_else(|| Error::Broken("the server did not tell the time".to_owned()))
     }
 
@@ -60,32 +96,64 @@ impl Connection {
 
     pub(super) fn roll_back(&mut self) -> Result<()> {
         self.pipeline.clear();
-        self.script("ROLLBACK")
+        self.run_script("ROLLBACK", TIMEOUT)
     }
 
-    fn prepare(&mut self, sql: &str) -> Result<Statement> {
-        if let Some(statement) = self.statements.get(sql) {
-            return Ok(statement.clone());
+    fn text(&mut self, sql: &str) -> Result<Text> {
+        match self.prepared.as_ref().and_then(|prepared| prepared.get(sql)) {
+            Some(statement) => Ok(Text::Prepared(statement.clone())),
+            None => self.runtime.block_on(in_time(text(&self.client, &mut self.prepared, sql))),
         }
-        let statement = self.runtime.block_on(patiently(self.client.prepare(sql)))?;
-        self.statements.insert(sql.to_owned(), statement.clone());
-        Ok(statement)
     }
 
     /// Sends the waiting statements in one round trip. The first error is the cause; a COMMIT after it rolls back.
     fn flush(&mut self) -> Result<()> {
-        let pipeline = std::mem::take(&mut self.pipeline);
-        let sent = join_all(pipeline.iter().map(|(statement, params)| self.client.execute_raw(statement, params)));
-        self.runtime.block_on(patiently(async { sent.await.into_iter().try_for_each(|outcome| outcome.map(drop)) }))
+        let client = &self.client;
+        let sent = join_all(self.pipeline.drain(..).map(|(text, params)| async move {
+            match text {
+                Text::Prepared(statement) => client.execute_raw(&statement, params).await,
+                Text::Plain(sql) => {
+                    let typed: Vec<_> = params.iter().map(|value| (value as _, value.postgres_type())).collect();
+                    client.execute_typed(&sql, &typed).await
+                }
+            }
+        }));
+        self.runtime.block_on(in_time(async { sent.await.into_iter().try_for_each(|outcome| outcome.map(drop)) }))
+    }
+
+    fn run_script(&mut self, sql: &str, limit: Duration) -> Result<()> {
+        self.flush()?;
+        self.runtime.block_on(within(limit, self.client.batch_execute(sql)))
+    }
+}
+
+async fn text(
+    client: &Client,
+    prepared: &mut Option<HashMap<String, Statement>>,
+    sql: &str,
+) -> Result<Text, tokio_postgres::Error> {
+    let Some(prepared) = prepared else { return Ok(Text::Plain(sql.to_owned())) };
+    if !prepared.contains_key(sql) {
+        prepared.insert(sql.to_owned(), client.prepare(sql).await?);
+    }
+    Ok(Text::Prepared(prepared[sql].clone()))
+}
+
+async fn rows(client: &Client, text: &Text, params: Vec<Value>) -> Result<RowStream, tokio_postgres::Error> {
+    match text {
+        Text::Prepared(statement) => client.query_raw(statement, params).await,
+        Text::Plain(sql) => {
+            client.query_typed_raw(sql, params.iter().map(|value| (value, value.postgres_type()))).await
+        }
     }
 }
 
 impl Sql for Connection {
     fn query(&mut self, sql: &str, params: Vec<Value>, visit: &mut Visit) -> Result<()> {
         self.flush()?;
-        let statement = self.prepare(sql)?;
-        self.runtime.block_on(patiently(async {
-            let mut rows = pin!(self.client.query_raw(&statement, params).await?);
+        let text = self.text(sql)?;
+        self.runtime.block_on(in_time(async {
+            let mut rows = pin!(rows(&self.client, &text, params).await?);
             while let Some(row) = rows.try_next().await?
                 && visit(&row)?.is_continue()
             {}
@@ -94,8 +162,8 @@ impl Sql for Connection {
     }
 
     fn execute(&mut self, sql: &str, params: Vec<Value>) -> Result<()> {
-        let statement = self.prepare(sql)?;
-        self.pipeline.push((statement, params));
+        let text = self.text(sql)?;
+        self.pipeline.push((text, params));
         Ok(())
     }
 
@@ -104,13 +172,11 @@ impl Sql for Connection {
     }
 
     fn script(&mut self, sql: &str) -> Result<()> {
-        self.flush()?;
-        self.runtime.block_on(patiently(self.client.batch_execute(sql)))
+        self.run_script(sql, MIGRATION_TIMEOUT)
     }
 
-    fn lock_schema(&mut self) -> Result<()> {
-        // The number spells "baton". The snapshot from before the wait would not show the other registry's work.
-        self.script("ROLLBACK; BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(422541815662)")
+    fn open_ledger(&mut self) -> Result<&'static str> {
+        ledger::open(self)
     }
 
     fn types(&self) -> [(&'static str, &'static str); 3] {
@@ -135,6 +201,18 @@ impl Row for tokio_postgres::Row {
 
 fn mistyped(error: tokio_postgres::Error) -> Error {
     Error::Broken(error.to_string())
+}
+
+impl Value {
+    fn postgres_type(&self) -> Type {
+        match self {
+            // The server then infers it from the statement.
+            Self::Null => Type::UNKNOWN,
+            Self::Number(_) => Type::INT8,
+            Self::Text(_) => Type::TEXT,
+            Self::Bytes(_) => Type::BYTEA,
+        }
+    }
 }
 
 impl ToSql for Value {

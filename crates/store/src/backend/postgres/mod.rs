@@ -3,10 +3,13 @@
 //! A job reads a REPEATABLE READ snapshot and takes no lock. Its writes, and guards on the rows that it only read,
 //! then go to the server in one pipeline with the COMMIT, in key order. If any of those rows has changed since the
 //! snapshot, the server refuses and the job runs again. So no lock is held while a registry thinks, or is frozen.
+//!
+//! Nothing is set for longer than a transaction, because behind a pooler the next one on a connection is another's.
 
 mod address;
 mod bus;
 mod connection;
+mod ledger;
 
 use std::{thread, time::Duration};
 
@@ -17,6 +20,9 @@ use tokio_postgres::error::SqlState;
 
 use super::{Job, Queue, next_job};
 use crate::{Error, Result, Tables};
+
+/// A server that takes longer than this over anything but a migration is taken to be gone.
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(crate) const WRITERS: usize = 6;
 pub(crate) const READERS: usize = 2;
@@ -42,12 +48,13 @@ pub(crate) fn serve(address: &Address, queue: &Queue) {
 
 fn attempt_job(address: &Address, kept: &mut Option<Connection>, job: &mut dyn Job) -> Result<()> {
     // A connection that lay idle while the server restarted fails here, before the job has seen it.
-    let revived = kept.take().and_then(|mut connection| Some((connection.begin().ok()?, connection)));
-    let (now, mut connection) = match revived {
-        Some(begun) => begun,
-        None => Connection::open(address).and_then(|mut connection| Ok((connection.begin()?, connection)))?,
+    let begin = |mut connection: Connection| (connection.begin(job.purpose()), connection);
+    let (now, mut connection) = match kept.take().map(begin) {
+        Some(begun @ (Ok(_) | Err(Error::TooNew { .. }), _)) => begun,
+        _ => begin(Connection::open(address)?),
     };
-    let outcome = job.run(&mut Tables::new(&mut connection, now)).and_then(|()| connection.commit());
+    let outcome =
+        now.and_then(|now| job.run(&mut Tables::new(&mut connection, now))).and_then(|()| connection.commit());
     let is_usable = match &outcome {
         Ok(()) => true,
         Err(Error::Unavailable(_)) => false,
@@ -57,20 +64,30 @@ fn attempt_job(address: &Address, kept: &mut Option<Connection>, job: &mut dyn J
     outcome
 }
 
+async fn in_time<T, E: Into<Error>>(work: impl Future<Output = Result<T, E>>) -> Result<T> {
+    within(TIMEOUT, work).await
+}
+
+async fn within<T, E: Into<Error>>(limit: Duration, work: impl Future<Output = Result<T, E>>) -> Result<T> {
+    let late = |_| Error::Unavailable(format!("it did not answer within {} s", limit.as_secs()));
+    tokio::time::timeout(limit, work).await.map_err(late)?.map_err(Into::into)
+}
+
+fn describe(error: &tokio_postgres::Error) -> String {
+    std::error::Error::source(error).map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))
+}
+
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
-        let Some(refusal) = error.as_db_error() else {
-            let cause = std::error::Error::source(&error).map(|cause| format!(": {cause}")).unwrap_or_default();
-            return Self::Unavailable(format!("{error}{cause}"));
-        };
+        let Some(refusal) = error.as_db_error() else { return Self::Unavailable(describe(&error)) };
         let (code, message) = (refusal.code(), refusal.message().to_owned());
         match code.code().get(..2) {
             // Two transactions that both found a row absent meet at its unique index.
             _ if *code == SqlState::UNIQUE_VIOLATION => Self::Conflict,
             Some("40") => Self::Conflict,
             Some("28" | "3D") => Self::Address(message),
-            // Connection, transaction state (a read-only standby), resources, shutdown and system errors.
-            Some("08" | "25" | "53" | "57" | "58") => Self::Unavailable(message),
+            // Connection, transaction state (a read-only standby), resources, locks, shutdown and system errors.
+            Some("08" | "25" | "53" | "55" | "57" | "58") => Self::Unavailable(message),
             _ => Self::Broken(message),
         }
     }

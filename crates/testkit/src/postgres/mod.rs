@@ -2,14 +2,20 @@
 
 #![allow(clippy::expect_used, reason = "a fault of the rig fails the test")]
 
+mod pooler;
+mod replicated;
+
 use std::{
     env, fs,
+    io::{Seek, Write},
     os::unix::{self, process::CommandExt},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     sync::OnceLock,
 };
 
+pub use pooler::Pooler;
+pub use replicated::Replicated;
 use uuid::Uuid;
 
 use crate::{Port, skip};
@@ -36,6 +42,16 @@ pub fn database() -> Option<String> {
     Some(SHARED.get_or_init(|| Postgres::create(programs)).create_database())
 }
 
+/// Runs SQL on the database at `url`, and returns its rows as lines with `|` between the values.
+pub fn psql(url: &str, sql: &str) -> String {
+    let mut input = tempfile::tempfile().expect("a scratch file");
+    input.write_all(sql.as_bytes()).and_then(|()| input.rewind()).expect("a scratch file");
+    let mut command = unprivileged(&programs().expect("PostgreSQL's programs").join("psql"));
+    let output = command.args(["-XqAt", "--set=ON_ERROR_STOP=1", url]).stdin(input).output().expect("psql");
+    assert!(output.status.success(), "psql failed: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).trim().to_owned()
+}
+
 impl Postgres {
     /// Starts a server of its own, for a test that crashes it. `None` means [`skip`].
     pub fn start() -> Option<Self> {
@@ -43,6 +59,14 @@ impl Postgres {
     }
 
     fn create(programs: PathBuf) -> Self {
+        let server = Self::empty(programs);
+        server.run("initdb", &["--username=baton", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]);
+        server.restart();
+        server
+    }
+
+    /// A folder and a port, with no data yet.
+    fn empty(programs: PathBuf) -> Self {
         let data = tempfile::Builder::new().prefix("baton-postgres-").tempdir().expect("a scratch folder").keep();
         if is_root() {
             unix::fs::chown(&data, Some(NOBODY), Some(NOBODY)).expect("a folder for the user nobody");
@@ -56,10 +80,19 @@ impl Postgres {
             .process_group(0)
             .spawn()
             .expect("a shell");
-        let server = Self { programs, data, port: Port::reserve().expect("a free port"), reaper };
-        server.run("initdb", &["--username=baton", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]);
-        server.restart();
-        server
+        Self { programs, data, port: Port::reserve().expect("a free port"), reaper }
+    }
+
+    /// The folder of the server's data and settings.
+    pub fn folder(&self) -> &Path {
+        &self.data
+    }
+
+    /// Runs a shell script in that folder, as the server's user.
+    pub fn shell(&self, script: &str) {
+        let output =
+            unprivileged(Path::new("/bin/sh")).args(["-ec", script]).current_dir(&self.data).output().expect("a shell");
+        assert!(output.status.success(), "{script} failed: {}", String::from_utf8_lossy(&output.stderr));
     }
 
     /// The URL of the server's first database.
@@ -121,11 +154,15 @@ fn unprivileged(program: &Path) -> Command {
     command
 }
 
+fn search_path() -> Vec<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
+}
+
 /// The folder of the server's programs: on the `PATH`, or where Debian keeps them.
 fn programs() -> Option<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
     let debian = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten().map(|version| version.path());
-    let found = env::split_paths(&path)
+    let found = search_path()
+        .into_iter()
         .chain(debian.map(|version| version.join("bin")))
         .find_map(|folder| Some(folder.join("initdb").canonicalize().ok()?.parent()?.to_owned()));
     if found.is_none() {

@@ -1,12 +1,16 @@
-//! One suite, on SQLite and on PostgreSQL.
+//! One suite, on SQLite, on PostgreSQL, and on PostgreSQL behind a transaction pooler.
 
 #![allow(clippy::unwrap_used, reason = "this is a test")]
+
+mod servers;
+mod shapes;
+mod upkeep;
 
 use std::{os::unix::fs::PermissionsExt, time::Duration};
 
 use baton_domain::{
     AgentId, EntryBody, ModelReply, Origin, RunId, RunnerId, Seq, SessionKey, SessionKind, Timestamp,
-    policy::{AgentPolicy, Policy},
+    policy::{AgentPolicy, Expiring, Policy},
 };
 use baton_store::{Database, Error, Result, RunQuery, Runner, Store};
 use baton_transitions::{Commit, Invocation, Outcome, Refusal, Request, SessionQuery, Snapshot, Transaction};
@@ -15,7 +19,7 @@ use uuid::Uuid;
 
 const RUNNER: RunnerId = RunnerId(Uuid::max());
 
-macro_rules! on_both {
+macro_rules! on_each {
     ($($test:ident),* $(,)?) => {
         mod sqlite {$(
             #[tokio::test]
@@ -31,10 +35,18 @@ macro_rules! on_both {
                 super::$test(super::open(&super::Database::Postgres(url)).await).await;
             }
         )*}
+        mod pooled {$(
+            #[tokio::test]
+            async fn $test() {
+                let Some(server) = baton_testkit::postgres::Postgres::start() else { return };
+                let Some(pooler) = baton_testkit::postgres::Pooler::start(&server) else { return };
+                super::$test(super::open(&super::Database::Postgres(pooler.url())).await).await;
+            }
+        )*}
     };
 }
 
-on_both!(
+on_each!(
     any_text_comes_back_whole,
     simultaneous_repeats_make_one_run,
     the_last_of_simultaneous_children_wakes_the_parent_once,
@@ -208,12 +220,15 @@ async fn retention_removes_what_is_old_and_keeps_what_a_model_sees(store: Store)
     }
     let live = accept(&store, "busy", "Still going.").await;
     let cutoff = store.read(|tables| Ok(tables.now() + Duration::from_secs(60))).await.unwrap();
-    assert_eq!(store.write(move |tables| tables.remove_old_runs(cutoff, 10)).await.unwrap(), 2);
+    assert_eq!(store.write(move |tables| tables.remove_old_runs(Expiring::Everything, cutoff, 10)).await.unwrap(), 2);
     let query = RunQuery { limit: 10, ..Default::default() };
     assert_eq!(store.read(move |tables| tables.runs(&query, |run| run.id)).await.unwrap(), [live]);
     assert_eq!(transcript(&store, "main").await.len(), 2);
 
-    assert_eq!(store.read(move |tables| tables.stale_sessions(cutoff, 10)).await.unwrap(), [key("main")]);
+    assert_eq!(
+        store.read(move |tables| tables.stale_sessions(Expiring::Everything, cutoff, 10)).await.unwrap(),
+        [key("main")]
+    );
     transact(&store, move |transaction| transaction.expire_session(&key("main"), cutoff)).await.unwrap();
     assert_eq!((transcript(&store, "main").await.len(), transcript(&store, "busy").await.len()), (0, 1));
 }
@@ -242,15 +257,6 @@ fn a_closed_sqlite_file_opens_again_while_other_threads_start_programs() {
         assert_eq!(Store::open(&database).err().map(|error| error.to_string()), None);
     }
     assert_eq!(starters.map(|starter| starter.join().unwrap()), [true; 2]);
-}
-
-#[tokio::test]
-async fn a_database_of_a_newer_release_is_refused() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("baton.db");
-    let store = open(&Database::Sqlite(path.clone())).await;
-    rusqlite::Connection::open(path).unwrap().execute("INSERT INTO migrations VALUES (999)", []).unwrap();
-    assert!(matches!(store.migrate().await, Err(Error::TooNew { .. })));
 }
 
 #[tokio::test]
