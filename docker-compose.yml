@@ -82,7 +82,8 @@ services:
       setup: { condition: service_completed_successfully }
     environment:
       <<: *environment
-      BATON_DATABASE_URL: postgres://baton:${POSTGRES_PASSWORD:-baton}@postgres/baton
+      BATON_DATABASE_URL: postgres://baton@postgres/baton
+      PGPASSWORD: ${POSTGRES_PASSWORD:-}
       BATON_CLUSTER_TOKEN:
       BATON_RUNNER_TOKEN:
     networks: [default, database]
@@ -91,6 +92,7 @@ services:
       - providers:/run/baton/providers:ro
       - cluster-token:/run/baton/cluster:ro
       - runner-token:/run/baton/runner:ro
+      - database-password:/run/baton/database:ro
 
   subagent-runner:
     <<: *service
@@ -124,30 +126,43 @@ services:
   postgres:
     image: ${POSTGRES_IMAGE:-postgres:17-bookworm}
     restart: unless-stopped
+    depends_on:
+      setup: { condition: service_completed_successfully }
     environment:
       POSTGRES_USER: baton
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-baton}
+      # The image wants one for a new volume. It is replaced before the server counts as healthy and is first called.
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-replaced-at-start}
     networks: [database]
     shm_size: 256m
     healthcheck:
-      # Over TCP, because the server that creates the database at first start listens only on a socket.
-      test: [CMD, pg_isready, --host=127.0.0.1, --username=baton]
+      # Over TCP, because the server that creates the database at first start listens only on a socket. Then it sets
+      # the password, once for each start or change. The socket needs none, so no volume is ever locked out.
+      test:
+        - CMD-SHELL
+        - >-
+          pg_isready --host=127.0.0.1 --username=baton && cd /run/baton/database &&
+          { cmp --silent password.sql /dev/shm/password.sql ||
+          { psql --username=baton --set=ON_ERROR_STOP=1 --file=password.sql && cp password.sql /dev/shm; }; }
       interval: 3s
       start_period: 60s
     volumes:
       - database:/var/lib/postgresql/data
+      - database-password:/run/baton/database:ro
 
-  # Draws the tokens that .env leaves unset, notes which providers have a key, and exits.
+  # Draws the secrets that .env leaves unset, notes which providers have a key, and exits.
   setup:
     <<: *confined
     build: *build
     entrypoint: [baton-compose-setup]
-    environment: *provider-keys
+    environment:
+      <<: *provider-keys
+      POSTGRES_PASSWORD:
     network_mode: none
     volumes:
       - providers:/run/baton/providers
       - cluster-token:/run/baton/cluster
       - runner-token:/run/baton/runner
+      - database-password:/run/baton/database
 
   demo-model:
     <<: *confined
@@ -163,6 +178,7 @@ networks:
 
 volumes:
   database:
+  database-password:
   workspaces:
   gateway:
   providers:

@@ -14,7 +14,8 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 baton \
     && useradd --uid 10001 --gid baton --create-home baton \
-    && install -d -o baton -g baton /var/lib/baton /run/baton/cluster /run/baton/runner /run/baton/providers \
+    && install -d -o baton -g baton /var/lib/baton \
+        /run/baton/cluster /run/baton/database /run/baton/providers /run/baton/runner \
     && chmod 711 /usr/bin/tini
 
 FROM ${RUST_IMAGE} AS build

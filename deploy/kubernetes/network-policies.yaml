@@ -15,10 +15,9 @@ spec:
             matchLabels: { baton/monitoring: "true" }
       ports: [{ port: 18789 }]
   egress:
-    - to:
-        - namespaceSelector:
-            matchLabels: { kubernetes.io/metadata.name: kube-system }
-      ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]
+    # DNS, at any address. A node-local resolver (NodeLocal DNSCache, GKE's Cloud DNS) is no pod that a selector could
+    # match, and its address differs from cluster to cluster.
+    - ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]
     - to:
         - podSelector:
             matchLabels: { app.kubernetes.io/name: session-registry }
@@ -56,8 +55,8 @@ spec:
               - { key: app.kubernetes.io/name, operator: In, values: [gateway, subagent-runner, channel-adapter] }
       ports: [{ port: 18789 }]
   egress:
-    # The database, inside the cluster or outside it.
-    - ports: [{ port: 5432 }]
+    # The database or PgBouncer, inside the cluster or outside it.
+    - ports: [{ port: 5432 }, { port: 6432 }]
 ---
 # Providers, chat platforms and the web, but no private network and no cloud's metadata service.
 apiVersion: networking.k8s.io/v1

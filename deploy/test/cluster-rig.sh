@@ -46,6 +46,9 @@ healthy() {
     --filter health=healthy | sed -n 1p | grep .
 }
 
+# usage: database_admits PASSWORD     Not over loopback, which the server trusts.
+database_admits() { inside postgres sh -c "PGPASSWORD=$1 psql --host=\$(hostname -i) --username=baton --command=''"; }
+
 has_logged() { grep -q "$2" <(docker logs "$1" 2>&1); }
 
 quietly() { "$@" >quiet.log 2>&1 || fail "$(tail -n 30 quiet.log)"; }
@@ -76,7 +79,7 @@ start_project() {
 find_gateway() {
   for service in gateway session-registry subagent-runner channel-adapter; do inside "$service" true; done
   gateway=http://$(compose port gateway 18789)
-  token=$(inside gateway baton token)
+  inside gateway baton token | sed 's/^/Authorization: Bearer /' >authorization
 }
 
 end_project() {
@@ -92,7 +95,7 @@ end_project() {
 
 # usage: post PATH JSON [CURL-OPTION...]
 post() {
-  curl --silent --show-error --fail-with-body --max-time $PATIENCE --oauth2-bearer "$token" --data "$2" "${@:3}" "$gateway$1"
+  curl --silent --show-error --fail-with-body --max-time $PATIENCE --header @authorization --data "$2" "${@:3}" "$gateway$1"
 }
 
 # usage: holds METHOD REQUEST JQ-CONDITION

@@ -1,11 +1,12 @@
-//! A row that cannot be read is kept and holds up nothing else, and retention spares conversations.
+//! A row that cannot be read is kept and holds up nothing else, retention spares conversations, and a runner
+//! needs its disk.
 
 use std::time::Duration;
 
 use baton_proto::v1::{DeliveryStatus, GetSessionRequest, ListDeliveriesRequest, RunStatus};
 use baton_testkit::{
     postgres::psql,
-    world::{World, until},
+    world::{World, eventually, http, until},
 };
 use rusqlite::OptionalExtension;
 use serde_json::json;
@@ -104,4 +105,19 @@ async fn an_idle_conversation_is_removed_only_if_retention_days_is_set() {
     baton.restart().await;
     until("the conversation to go", || is_logged("agent:main:reset")).await;
     assert!(!exists().await);
+}
+
+#[tokio::test]
+async fn a_runner_is_ready_only_while_it_can_write_its_workspaces() {
+    let mut world = World::new().await;
+    let runner = world.cluster(1, 1).await.runners.remove(0);
+    let is_ready = async || http().get(format!("{}/readyz", runner.url())).send().await.unwrap().status().is_success();
+
+    // Not even root can make a folder below a file.
+    let obstacle = world.write("volume", "");
+    world.configure(json!({"agents": {"entries": {"coder": {"workspace": obstacle.join("coder")}}}}));
+    eventually("the runner to notice", async || (!is_ready().await).then_some(())).await;
+    assert_has(runner.log(), &["the workspace of coder", "cannot be written"]);
+    std::fs::remove_file(obstacle).unwrap();
+    runner.ready().await;
 }

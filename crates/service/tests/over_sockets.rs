@@ -31,8 +31,8 @@ impl Replica {
     async fn start(name: &'static str, address: &str) -> Self {
         let listener = bind(Role::SessionRegistry, address).await.unwrap();
         let address = listener.local_addr().unwrap();
-        let access = Access::new(Token::fixed("CLUSTER", Some("cluster")))
-            .under("/runner/", Token::fixed("RUNNER", Some("runner")))
+        let access = Access::new(Token::fixed("cluster"))
+            .under("/runner/", Token::fixed("runner"))
             .public(|path| path == "/page");
         let endless = || async { axum::body::Body::from_stream(futures::stream::pending::<Result<String, Status>>()) };
         let routes = ["/control/call", "/runner/call", "/page"]
@@ -102,16 +102,6 @@ async fn a_grpc_caller_is_refused_with_a_grpc_status() {
             retry(PATIENCE, || async { client.control().list_agents(baton_proto::v1::ListAgentsRequest {}).await });
         assert_eq!(refusal.await.unwrap_err().code(), code);
     }
-}
-
-#[tokio::test]
-async fn only_loopback_may_go_without_a_token() {
-    let unset =
-        || Access::new(Token::fixed("CLUSTER", Some("set"))).under("/runner/", Token::fixed("RUNNER", Some(" ")));
-    let everywhere = TcpListener::bind("0.0.0.0:0").await.unwrap();
-    let refusal = Server::new(Role::SessionRegistry, everywhere, unset()).err().unwrap();
-    assert!(refusal.to_string().contains("set RUNNER"), "{refusal}");
-    assert!(Server::new(Role::SessionRegistry, TcpListener::bind("127.0.0.1:0").await.unwrap(), unset()).is_ok());
 }
 
 #[tokio::test]

@@ -41,10 +41,10 @@ pub struct Options {
     pub database: Option<String>,
     /// The state folder.
     pub state_dir: PathBuf,
-    /// What the gateway and the adapter show. Only a loopback listener may do without.
-    pub cluster_token: Option<String>,
-    /// What runners show. Only a loopback listener may do without.
-    pub runner_token: Option<String>,
+    /// What the gateway and the adapter show.
+    pub cluster_token: String,
+    /// What runners show.
+    pub runner_token: String,
     /// Every other service runs in this process, so whoever holds a stored lease is dead.
     pub sole: bool,
     /// Ends the service.
@@ -68,11 +68,11 @@ pub enum Error {
 /// Serves until `shutdown`. While PostgreSQL is away it keeps trying, and is not ready.
 pub async fn serve(options: Options) -> Result<(), Error> {
     let Options { config, listener, database, state_dir, cluster_token, runner_token, sole, shutdown } = options;
-    if cluster_token.is_some() && cluster_token == runner_token {
+    if cluster_token.trim() == runner_token.trim() {
         return Err(Error::SharedToken);
     }
-    let access = Access::new(Token::fixed("BATON_CLUSTER_TOKEN", cluster_token.as_deref()))
-        .under("/baton.registry.v1.RunnerService/", Token::fixed("BATON_RUNNER_TOKEN", runner_token.as_deref()));
+    let access = Access::new(Token::fixed(&cluster_token))
+        .under("/baton.registry.v1.RunnerService/", Token::fixed(&runner_token));
     let mut server = Server::new(Role::SessionRegistry, listener, access)?;
     let store = Store::open(&match database {
         Some(url) => match url.strip_prefix("sqlite:") {

@@ -11,6 +11,7 @@ mod metrics;
 mod places;
 mod pool;
 mod prompt;
+mod readiness;
 mod renewal;
 mod runner;
 mod skill_report;
@@ -74,7 +75,9 @@ pub async fn serve(options: Options) -> Result<(), Error> {
 
 fn start_duties(runner: &Arc<Runner>, ready: watch::Sender<bool>) -> JoinSet<()> {
     let mut duties = JoinSet::new();
-    duties.spawn(renewal::keep(runner.clone(), ready));
+    let (renewed, is_renewed) = watch::channel(false);
+    duties.spawn(renewal::keep(runner.clone(), renewed));
+    duties.spawn(readiness::keep(runner.config.clone(), is_renewed, ready));
     duties.spawn(claim::keep_open(runner.clone()));
     duties.spawn(skill_report::keep_current(runner.clone()));
     let runner = runner.clone();

@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(4);
 /// Well within the 1.5 s that are left of a lease whose claim stream has broken.
 const AFTER_FAILURE: Duration = Duration::from_millis(100);
 
-/// Renews on time, and at once when the claim stream breaks. The runner is `ready` while that works. Never returns.
+/// Renews on time, and at once when the claim stream breaks. `ready` says whether that works. Never returns.
 pub async fn keep(runner: Arc<Runner>, ready: watch::Sender<bool>) {
     let (mut failing, mut unlisted) = (false, Vec::new());
     loop {

@@ -42,6 +42,8 @@ async fn a_second_baton_is_refused_the_port_and_the_database() {
     let first = world.up().await;
     assert_fails(&world.run(&["up"]).await, 3, &[&first.address().to_string(), "in use", "gateway.port"]);
     world.set_env("BATON_LISTEN", "127.0.0.1:0");
+    world.set_env("BATON_CLUSTER_TOKEN", "one-token");
+    world.set_env("BATON_RUNNER_TOKEN", "another-token");
     for command in [&["up"][..], &["serve", "session-registry"]] {
         assert_fails(&world.run(command).await, 3, &[&world.path("state").to_string_lossy(), "another"]);
     }

@@ -119,12 +119,23 @@ async fn the_runner_token_reaches_no_run_that_is_not_leased() {
 }
 
 #[tokio::test]
-async fn a_registry_beyond_loopback_does_not_start_without_tokens() {
+async fn no_service_starts_without_its_tokens_even_on_loopback() {
     let mut world = World::new().await;
-    world.set_env("BATON_LISTEN", "0.0.0.0:0");
-    let outcome = world.run(&["serve", "session-registry"]).await;
-    assert_ne!(outcome.code, Some(0));
-    assert_has(outcome.stderr, &["BATON_CLUSTER_TOKEN"]);
+    world.set_env("BATON_LISTEN", "127.0.0.1:0");
+    world.set_env("BATON_REGISTRY", &world.url());
+    for (role, given, missing) in [
+        ("session-registry", "BATON_RUNNER_TOKEN", "BATON_CLUSTER_TOKEN"),
+        ("session-registry", "BATON_CLUSTER_TOKEN", "BATON_RUNNER_TOKEN"),
+        ("gateway", "BATON_RUNNER_TOKEN", "BATON_CLUSTER_TOKEN"),
+        ("channel-adapter", "BATON_RUNNER_TOKEN", "BATON_CLUSTER_TOKEN"),
+        ("subagent-runner", "BATON_CLUSTER_TOKEN", "BATON_RUNNER_TOKEN"),
+    ] {
+        world.set_env(given, "a-token");
+        world.set_env(missing, " ");
+        let outcome = world.run(&["serve", role]).await;
+        assert_eq!(outcome.code, Some(3), "{role}");
+        assert_has(outcome.stderr, &[missing, "is not set"]);
+    }
 }
 
 #[tokio::test]

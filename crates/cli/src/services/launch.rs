@@ -16,12 +16,18 @@ const MOST_SLOTS: u32 = 1_000_000;
 /// A service that runs when it is polled.
 type Service = BoxFuture<'static, Result<(), Error>>;
 
+const CLUSTER_TOKEN: &str = "BATON_CLUSTER_TOKEN";
+const RUNNER_TOKEN: &str = "BATON_RUNNER_TOKEN";
+
+/// A token, or the name of the variable that should have held it.
+type Token = Result<String, &'static str>;
+
 /// How the services of a process find and trust the registry.
 pub(super) struct Wiring {
     config: LiveConfig,
     registry: Option<String>,
-    cluster_token: Option<String>,
-    runner_token: Option<String>,
+    cluster_token: Token,
+    runner_token: Token,
     /// The registry's runners are all in this process.
     self_contained: bool,
 }
@@ -29,16 +35,17 @@ pub(super) struct Wiring {
 impl Wiring {
     /// For a registry in this process, with tokens that exist only in its memory.
     pub fn private(config: LiveConfig, registry: String) -> Self {
-        let token = || Some(Uuid::new_v4().simple().to_string());
+        let token = || Ok(Uuid::new_v4().simple().to_string());
         Self { config, registry: Some(registry), cluster_token: token(), runner_token: token(), self_contained: true }
     }
 
     /// For one member of a cluster.
     pub fn from_environment(config: LiveConfig) -> Self {
+        let token = |name| variable(&config, name).filter(|token| !token.trim().is_empty()).ok_or(name);
         Self {
             registry: variable(&config, "BATON_REGISTRY"),
-            cluster_token: variable(&config, "BATON_CLUSTER_TOKEN"),
-            runner_token: variable(&config, "BATON_RUNNER_TOKEN"),
+            cluster_token: token(CLUSTER_TOKEN),
+            runner_token: token(RUNNER_TOKEN),
             self_contained: false,
             config,
         }
@@ -54,8 +61,8 @@ impl Wiring {
             Role::SessionRegistry => boxed(baton_session_registry::serve(baton_session_registry::Options {
                 database: variable(&config, "BATON_DATABASE_URL"),
                 state_dir: config.current().state_dir.clone(),
-                cluster_token: self.cluster_token.clone(),
-                runner_token: self.runner_token.clone(),
+                cluster_token: required(&self.cluster_token)?,
+                runner_token: required(&self.runner_token)?,
                 sole: self.self_contained,
                 config,
                 listener,
@@ -74,12 +81,12 @@ impl Wiring {
         })
     }
 
-    fn client(&self, token: &Option<String>) -> Result<RegistryClient, Error> {
+    fn client(&self, token: &Token) -> Result<RegistryClient, Error> {
         let urls = self.registry.as_deref().ok_or_else(|| Error::Variable {
             name: "BATON_REGISTRY",
             problem: format!("is not set; set it to the session-registry's address, such as http://{REGISTRY_ADDRESS}"),
         })?;
-        Ok(RegistryClient::connect(urls, token.as_deref())?)
+        Ok(RegistryClient::connect(urls, Some(&required(token)?))?)
     }
 
     fn slots(&self) -> Result<u32, Error> {
@@ -91,6 +98,14 @@ impl Wiring {
             problem: format!("is {value:?}; set it to a number from 1 to {MOST_SLOTS}"),
         })
     }
+}
+
+/// Even on loopback, for an agent's commands and the machine's other users can reach that too.
+fn required(token: &Token) -> Result<String, Error> {
+    token.clone().map_err(|name| Error::Variable {
+        name,
+        problem: "is not set; draw one with `openssl rand -hex 32`, and give it to the registry and its callers".into(),
+    })
 }
 
 fn variable(config: &LiveConfig, name: &str) -> Option<String> {

@@ -9,36 +9,22 @@ use super::probes;
 
 /// The bearer token that opens some paths.
 #[derive(Clone)]
-pub struct Token(Check);
-
-#[derive(Clone)]
-enum Check {
-    Unset { setting: &'static str },
-    Against(Arc<dyn Fn() -> Option<Arc<str>> + Send + Sync>),
-}
+pub struct Token(Arc<dyn Fn() -> Option<Arc<str>> + Send + Sync>);
 
 impl Token {
-    /// A token that never changes. Without a `value` every caller is let in, which only a loopback listener accepts:
-    /// any other refuses to start, and asks for `setting`.
-    pub fn fixed(setting: &'static str, value: Option<&str>) -> Self {
-        match value.map(str::trim).filter(|value| !value.is_empty()).map(Arc::<str>::from) {
-            Some(value) => Self::live(move || Some(value.clone())),
-            None => Self(Check::Unset { setting }),
-        }
+    /// A token that never changes.
+    pub fn fixed(value: &str) -> Self {
+        let value = Arc::<str>::from(value);
+        Self::live(move || Some(value.clone()))
     }
 
     /// A token that is looked up for each request. While there is none, nobody is let in.
     pub fn live(current: impl Fn() -> Option<Arc<str>> + Send + Sync + 'static) -> Self {
-        Self(Check::Against(Arc::new(current)))
+        Self(Arc::new(current))
     }
 
     fn admits(&self, shown: &[u8]) -> bool {
-        match &self.0 {
-            Check::Unset { .. } => true,
-            Check::Against(current) => {
-                !shown.is_empty() && current().is_some_and(|token| token.trim().as_bytes().ct_eq(shown).into())
-            }
-        }
+        !shown.is_empty() && self.0().is_some_and(|token| token.trim().as_bytes().ct_eq(shown).into())
     }
 }
 
@@ -71,15 +57,6 @@ impl Access {
     pub fn public(mut self, is_public: fn(&str) -> bool) -> Self {
         self.is_public = is_public;
         self
-    }
-
-    /// The setting of the first token that has no value.
-    pub(super) fn unset(&self) -> Option<&'static str> {
-        let mut tokens = [&self.default].into_iter().chain(self.by_prefix.iter().map(|(_, token)| token));
-        tokens.find_map(|token| match token.0 {
-            Check::Unset { setting } => Some(setting),
-            Check::Against(_) => None,
-        })
     }
 
     pub(super) fn admits(&self, path: &str, headers: &HeaderMap) -> bool {

@@ -54,16 +54,6 @@ pub enum ListenError {
         /// What the system said.
         reason: io::Error,
     },
-    /// Other machines could call the service without a token.
-    #[error("the {role} will not listen on {address} without a token; set {setting}, or listen on 127.0.0.1")]
-    Unprotected {
-        /// The service.
-        role: Role,
-        /// Where it listens.
-        address: SocketAddr,
-        /// The setting that is missing.
-        setting: &'static str,
-    },
 }
 
 /// Opens `address`, which is `host:port`, and raises the process's limit on open files.

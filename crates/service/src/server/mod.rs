@@ -6,7 +6,7 @@ mod metrics;
 mod probes;
 mod refusal;
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, net::SocketAddr, sync::Arc};
 
 use axum::{Router, body::Body, extract::Request, response::IntoResponse};
 use futures::{FutureExt, future::Either};
@@ -28,6 +28,7 @@ use crate::{Metrics, Role, telemetry};
 pub struct Server {
     role: Role,
     listener: TcpListener,
+    address: SocketAddr,
     access: Access,
     routes: Router,
     services: Vec<&'static str>,
@@ -35,14 +36,19 @@ pub struct Server {
 }
 
 impl Server {
-    /// A server with health, reflection and metrics. Fails if a token is unset and `listener` is not on loopback.
+    /// A server with health, reflection and metrics.
     pub fn new(role: Role, listener: TcpListener, access: Access) -> Result<Self, ListenError> {
         let address = listener.local_addr();
         let address = address.map_err(|reason| ListenError::Address { role, address: "its port".into(), reason })?;
-        if let Some(setting) = access.unset().filter(|_| !address.ip().to_canonical().is_loopback()) {
-            return Err(ListenError::Unprotected { role, address, setting });
-        }
-        Ok(Self { role, listener, access, routes: Router::new(), services: Vec::new(), metrics: metrics::empty() })
+        Ok(Self {
+            role,
+            listener,
+            address,
+            access,
+            routes: Router::new(),
+            services: Vec::new(),
+            metrics: metrics::empty(),
+        })
     }
 
     /// What `/metrics` shows. Every name registered here gets the prefix `baton_`.
@@ -76,7 +82,7 @@ impl Server {
 
     /// Serves until `shutdown`, and gives calls in progress a second more. `/readyz` and gRPC health follow `ready`.
     pub async fn run(self, ready: watch::Receiver<bool>, shutdown: CancellationToken) {
-        let Self { role, listener, access, routes, services, metrics } = self;
+        let Self { role, listener, address, access, routes, services, metrics } = self;
         let probes = probes::Probes { services, ready, shutdown: shutdown.clone() }.routes();
         let probes = probes.route("/metrics", metrics::route(role, metrics));
         let routes: Router = routes
@@ -93,9 +99,7 @@ impl Server {
             let span = if probes::serves(path) { tracing::Span::none() } else { telemetry::call_span(role, &request) };
             Either::Right(routes.clone().call(request).instrument(span))
         });
-        if let Ok(address) = listener.local_addr() {
-            tracing::info!(%address, "the {role} is listening");
-        }
+        tracing::info!(%address, "the {role} is listening");
         listener::serve(listener, service, &shutdown).await;
     }
 }
