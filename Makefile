@@ -1,5 +1,5 @@
 # `make help` lists the targets.
-.PHONY: help run test lint test-cluster chaos bench
+.PHONY: help run test lint test-cluster chaos bench eval
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -36,3 +36,7 @@ bench: ## Measure Baton, its floor and its peers. Needs Linux, Python and Postgr
 	tests/bench/peers/check
 	cargo build --locked --release --bin baton --bin baton-bench
 	cargo run --locked --release --quiet --bin baton-bench -- --python target/peers/bin/python --plot target/bench.svg $(ARGS)
+
+eval: ## Score how well a real model delegates. ARGS="--url URL --model ID" names an OpenAI-compatible server.
+	cargo build --locked
+	cargo run --locked --quiet --bin baton-eval -- $(ARGS)

@@ -29,6 +29,8 @@ pub struct Config {
     pub providers: BTreeMap<String, Provider>,
     /// `channels`, `bindings` and `session.dmScope`.
     pub channels: Channels,
+    /// `agents.defaults.userTimezone`. Absent: the host's.
+    pub time_zone: Option<jiff::tz::TimeZone>,
     /// `gateway`.
     pub gateway: Gateway,
     /// `tools.web.fetch`.
@@ -121,6 +123,7 @@ impl Config {
         let channels = Channels::resolve(&chats, &policy, resolver);
         Self {
             channels: file.session.restrict(channels, resolver),
+            time_zone: file.agents.defaults.time_zone(resolver),
             gateway: gateway::resolve(file.gateway, resolver),
             web_fetch: file.tools.web.fetch(),
             mcp_servers: mcp::resolve(file.mcp, resolver),

@@ -119,6 +119,11 @@ impl Arguments {
         }
     }
 
+    /// Every argument that is present.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.0.keys().filter_map(|name| Some((name.as_str(), self.get(name)?)))
+    }
+
     /// Whether there are no arguments.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()

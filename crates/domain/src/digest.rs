@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 /// The fingerprint of a sequence of texts. It is stored, so it must stay the same from one release to the next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Digest(Uuid);
+pub struct Digest(pub(crate) Uuid);
 
 impl Digest {
     /// The digest of one text.

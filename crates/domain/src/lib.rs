@@ -7,6 +7,8 @@ pub mod limits;
 pub mod policy;
 pub mod session_tools;
 pub mod text;
+pub mod tools;
+pub mod written_call;
 
 mod arguments;
 mod digest;
@@ -29,7 +31,7 @@ pub use ids::{AgentId, CallId, Epoch, IdError, RequestId, RunId, RunnerId, Seq, 
 pub use key::{KeyError, SessionKey, SessionKind};
 pub use model::{ModelCatalog, ModelChain, ModelError, ModelRef, PromptSize, Thinking};
 pub use origin::{ChatAddress, Origin, Platform};
-pub use seen::{Digest, Seen, Sighting};
+pub use seen::{Checksum, Seen, Sighting};
 pub use slash_command::{SlashCommand, Verb, command_form, split_command};
 pub use time::Timestamp;
 pub use tool_definition::{Schema, ToolDefinition};

@@ -1,39 +1,40 @@
 //! What a session remembers of the files that it has read, so that `write` can tell when one has changed since.
 
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
+
+use crate::Digest;
 
 /// The memory is stored with the session, so it holds only the things that were seen last.
 const REMEMBERED: usize = 256;
 
-/// A short digest. It is stored, so the way that it is computed must not change.
+/// Half a [`Digest`], because a session keeps hundreds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Digest(pub u64);
+pub struct Checksum(pub u64);
 
 /// One thing that a session was shown, such as a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "(Digest, Digest)", into = "(Digest, Digest)")]
+#[serde(from = "(Checksum, Checksum)", into = "(Checksum, Checksum)")]
 pub struct Sighting {
     /// Which thing it was.
-    pub subject: Digest,
+    pub subject: Checksum,
     /// What it held then.
-    pub content: Digest,
+    pub content: Checksum,
 }
 
 /// A session's latest sighting of each subject, oldest first.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Seen(Vec<Sighting>);
 
-impl Digest {
-    /// The digest of these bytes.
+impl Checksum {
+    /// The checksum of these bytes.
     pub fn of(bytes: &[u8]) -> Self {
-        Self(Uuid::new_v5(&Uuid::NAMESPACE_OID, bytes).as_u64_pair().0)
+        Self(Digest::of(bytes).0.as_u64_pair().0)
     }
 }
 
 impl Seen {
     /// What `subject` held when the session last saw it.
-    pub fn content_of(&self, subject: Digest) -> Option<Digest> {
+    pub fn content_of(&self, subject: Checksum) -> Option<Checksum> {
         self.iter().find(|sighting| sighting.subject == subject).map(|sighting| sighting.content)
     }
 
@@ -68,13 +69,13 @@ impl FromIterator<Sighting> for Seen {
     }
 }
 
-impl From<(Digest, Digest)> for Sighting {
-    fn from((subject, content): (Digest, Digest)) -> Self {
+impl From<(Checksum, Checksum)> for Sighting {
+    fn from((subject, content): (Checksum, Checksum)) -> Self {
         Self { subject, content }
     }
 }
 
-impl From<Sighting> for (Digest, Digest) {
+impl From<Sighting> for (Checksum, Checksum) {
     fn from(sighting: Sighting) -> Self {
         (sighting.subject, sighting.content)
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use crate::{CallId, ModelRef, RunId, Seq, SessionKey, Timestamp, Usage};
 
@@ -60,12 +60,20 @@ pub enum EntryBody {
         /// Its instructions.
         text: String,
     },
+    /// Words of the runtime to the model, such as that a request was stopped.
+    Notice {
+        /// The words.
+        text: String,
+    },
     /// Stands, for the model, in place of every entry before `keep_from`, and of earlier summaries.
     Summary {
         /// The summary.
         text: String,
         /// The first entry that the summary does not cover.
         keep_from: Seq,
+        /// Copies of the requests before `keep_from` that were still open, which no summary is trusted with.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        open: Vec<Entry>,
     },
 }
 
@@ -138,6 +146,25 @@ impl ToolOutput {
     /// A failure, as `{status, error}`. The text should tell the model what to do instead.
     pub fn failure(status: &str, error: impl std::fmt::Display) -> Self {
         Self { text: json!({"status": status, "error": error.to_string()}).to_string(), failed: true }
+    }
+
+    /// Adds a field to a JSON object, or a last line to any other text.
+    #[must_use]
+    pub fn with(self, field: &str, value: Value) -> Self {
+        let text = match serde_json::from_str(&self.text) {
+            Ok(Value::Object(mut fields)) if !fields.contains_key(field) => {
+                fields.insert(field.to_owned(), value);
+                Value::Object(fields).to_string()
+            }
+            _ => format!("{}\n[{}]", self.text, value.as_str().map_or_else(|| value.to_string(), str::to_owned)),
+        };
+        Self { text, ..self }
+    }
+
+    /// Adds the call that would have worked to a refusal.
+    #[must_use]
+    pub fn suggesting(self, tool: &str, arguments: Map<String, Value>) -> Self {
+        self.with("callInstead", json!({"name": tool, "arguments": arguments}))
     }
 }
 

@@ -109,7 +109,7 @@ impl ServerHandler for SessionTools {
 }
 
 fn describe(tool: SessionTool) -> Tool {
-    let definition = tool.definition();
+    let definition = tool.spec().complete();
     let description = description_without_waking(tool).map_or(definition.description, str::to_owned);
     let changes_things =
         matches!(tool, SessionTool::Send | SessionTool::Spawn | SessionTool::Bridge | SessionTool::Subagents);

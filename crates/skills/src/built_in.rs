@@ -9,6 +9,9 @@ use std::{
 
 use tempfile::NamedTempFile;
 
+/// Where in the state folder they are written.
+pub(crate) const FOLDER: &str = "built-in-skills";
+
 const SKILLS: [(&str, &str); 2] = [
     ("delegation", include_str!("../built-in/delegation/SKILL.md")),
     ("subagent-bridge", include_str!("../built-in/subagent-bridge/SKILL.md")),
@@ -16,7 +19,7 @@ const SKILLS: [(&str, &str); 2] = [
 
 /// The path and text of each.
 pub(crate) fn files(state_dir: &Path) -> impl Iterator<Item = (PathBuf, &'static str)> {
-    SKILLS.into_iter().map(|(name, text)| (state_dir.join("built-in-skills").join(name).join("SKILL.md"), text))
+    SKILLS.into_iter().map(|(name, text)| (state_dir.join(FOLDER).join(name).join("SKILL.md"), text))
 }
 
 /// Writes them out, so that models read them like any other skill.

@@ -58,6 +58,11 @@ impl Skill {
         self.path.parent().unwrap_or(&self.path)
     }
 
+    /// Whether it comes with Baton.
+    pub fn is_built_in(&self) -> bool {
+        self.folder().parent().is_some_and(|parent| parent.ends_with(crate::built_in::FOLDER))
+    }
+
     /// Its slash command, without the slash.
     pub fn command(&self) -> String {
         command_form(&self.name)

@@ -1,6 +1,6 @@
 //! Why a call gave no result. Each text is for the model, and says what to do instead.
 
-use baton_domain::{ArgumentError, ToolOutput};
+use baton_domain::{ArgumentError, Arguments, ToolCall, ToolOutput, tools};
 
 use crate::files::FileError;
 use crate::mcp::McpError;
@@ -28,6 +28,19 @@ pub(crate) enum Error {
     Mcp { server: String, problem: McpError },
     #[error("the tool failed inside Baton: {0}")]
     Crashed(#[from] tokio::task::JoinError),
+}
+
+impl Error {
+    /// The result for the model. After a mistake in the arguments, it shows the call that would have worked.
+    pub(crate) fn explain(self, call: &ToolCall) -> ToolOutput {
+        match tools::named(&call.name).filter(|_| matches!(self, Self::Arguments(_))) {
+            Some(spec) => {
+                let given = Arguments::parse(&call.arguments).unwrap_or_default();
+                ToolOutput::from(self).suggesting(spec.name, spec.least_arguments(&given))
+            }
+            None => self.into(),
+        }
+    }
 }
 
 impl From<Error> for ToolOutput {

@@ -8,7 +8,6 @@
 //! ```
 
 mod caller;
-mod definitions;
 mod error;
 mod exec;
 mod files;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use baton_config::Secrets;
-use baton_domain::{Digest, Seen, Sighting};
+use baton_domain::{Checksum, Seen, Sighting};
 
 /// How many of one result's redacted lines a session remembers, so that they do not push its files out.
 const LINES_REMEMBERED: usize = 16;
@@ -29,6 +29,6 @@ pub(crate) fn is_stored_by(secrets: &Secrets, seen: &Seen, old: &str, new: &str)
 }
 
 /// No path starts with a NUL, so a line is never taken for a file.
-fn digest(line: &str) -> Digest {
-    Digest::of(format!("\0{}", line.trim()).as_bytes())
+fn digest(line: &str) -> Checksum {
+    Checksum::of(format!("\0{}", line.trim()).as_bytes())
 }

@@ -8,7 +8,7 @@ use tokio::task::spawn_blocking;
 
 use crate::error::Error;
 use crate::files::Files;
-use crate::{Caller, definitions, exec, mcp, redaction, web};
+use crate::{Caller, exec, mcp, redaction, web};
 
 /// The tools of one process. Making one starts nothing, and dropping it stops its MCP servers.
 #[derive(Default)]
@@ -45,13 +45,11 @@ impl From<Error> for Outcome {
 }
 
 impl Toolbox {
-    /// The built-in tools, then those of the MCP servers that answer, in a stable order. Tool policy is not applied.
+    /// The tools of the MCP servers that answer, in a stable order. Tool policy is not applied.
     ///
     /// This also starts and stops MCP servers to match `config`.
     pub async fn definitions(&self, config: &Config) -> Vec<ToolDefinition> {
-        let mut tools = definitions::BUILT_IN.clone();
-        tools.extend(self.mcp.definitions(config).await);
-        tools
+        self.mcp.definitions(config).await
     }
 
     /// Starts one of the config's MCP servers or connects to it, and counts the tools that it offers.
@@ -66,7 +64,7 @@ impl Toolbox {
 
     /// Carries out a call that policy has already allowed. Dropping the future kills whatever it started.
     pub async fn call(&self, caller: Caller<'_>, call: &ToolCall) -> Outcome {
-        let mut outcome = self.dispatch(caller, call).await.unwrap_or_else(Outcome::from);
+        let mut outcome = self.dispatch(caller, call).await.unwrap_or_else(|error| error.explain(call).into());
         outcome.seen.extend(redaction::redact(&caller.config.secrets, &mut outcome.output.text));
         caller.seen.lock().extend(outcome.seen.iter().copied());
         outcome

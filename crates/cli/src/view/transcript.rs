@@ -19,6 +19,7 @@ pub fn message(message: &Message) -> String {
         }
         Some(Body::Announcement(announcement)) => announced(announcement),
         Some(Body::Skill(skill)) => (format!("skill {}", skill.name), skill.text.clone()),
+        Some(Body::Notice(notice)) => ("Baton".into(), notice.text.clone()),
         Some(Body::Summary(summary)) => ("summary of earlier messages".into(), summary.text.clone()),
         None => ("a message of a kind that this version does not know".into(), String::new()),
     };

@@ -6,6 +6,7 @@ use baton_domain::{
     AgentId, ModelCatalog,
     policy::{AgentPolicy, Budget},
 };
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::{Map, Value};
@@ -38,6 +39,21 @@ pub(crate) struct DefaultsSection {
     pub(super) settings: Settings,
     /// Aliases and parameters, by provider/model-id.
     pub models: BTreeMap<String, ModelSettings>,
+    /// The zone in which models are told the time of each request, such as "Europe/Berlin". Default: the host's.
+    #[serde(rename = "userTimezone")]
+    user_timezone: Option<String>,
+}
+
+impl DefaultsSection {
+    pub fn time_zone(&self, resolver: &mut Resolver) -> Option<TimeZone> {
+        let name = self.user_timezone.as_deref().map(str::trim).filter(|name| !name.is_empty())?;
+        let zone = TimeZone::get(name).ok();
+        if zone.is_none() {
+            let message = format!("{name:?} is not a time zone, so the host's is used; write one like Europe/Berlin");
+            resolver.warn("agents.defaults.userTimezone", message);
+        }
+        zone
+    }
 }
 
 /// One agent.

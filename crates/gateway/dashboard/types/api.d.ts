@@ -84,6 +84,7 @@ interface Message {
   toolResult?: ToolResult;
   announcement?: Announcement;
   skill?: { name: string; text?: string };
+  notice?: { text?: string };
   summary?: { text?: string };
 }
 

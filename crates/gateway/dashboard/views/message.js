@@ -18,7 +18,7 @@ const shownWhole = new WeakSet();
  * @returns {Child}
  */
 export function messageView(message, results) {
-  const { user, agent, model, toolResult, announcement, skill, summary } = message;
+  const { user, agent, model, toolResult, announcement, skill, notice, summary } = message;
   const time = moment(message.createTime);
   if (model) return modelView(model, time, results);
   if (user) return entry("incoming", [h("strong", {}, user.sender || "User"), time], textView(user.text, user));
@@ -30,6 +30,7 @@ export function messageView(message, results) {
   if (announcement) return announcementView(announcement, time);
   if (toolResult) return toolView({ tool: toolResult.tool }, toolResult);
   if (skill) return disclosure("skill", skill.name, undefined, textView(skill.text, skill));
+  if (notice) return entry("incoming", [h("strong", {}, "Baton"), time], textView(notice.text, notice));
   if (summary)
     return disclosure(
       "summary",

@@ -1,7 +1,7 @@
 //! Tool rights, sandboxes and sightings, as a turn carries them.
 
 use baton_domain::{
-    Digest, Sighting,
+    Checksum, Sighting,
     policy::{Sandbox, ToolFilter, WorkspaceAccess},
 };
 
@@ -50,6 +50,6 @@ impl From<Sighting> for pb::Sighting {
 
 impl From<pb::Sighting> for Sighting {
     fn from(sighting: pb::Sighting) -> Self {
-        Self { subject: Digest(sighting.subject), content: Digest(sighting.content) }
+        Self { subject: Checksum(sighting.subject), content: Checksum(sighting.content) }
     }
 }

@@ -26,7 +26,12 @@ impl From<Entry> for pb::Message {
             }),
             EntryBody::Announcement(announcement) => Body::Announcement(announcement.into()),
             EntryBody::Skill { name, text } => Body::Skill(pb::SkillMessage { name, text }),
-            EntryBody::Summary { text, keep_from } => Body::Summary(pb::Summary { text, keep_from: keep_from.0 }),
+            EntryBody::Notice { text } => Body::Notice(pb::Notice { text }),
+            EntryBody::Summary { text, keep_from, open } => Body::Summary(pb::Summary {
+                text,
+                keep_from: keep_from.0,
+                open_requests: open.into_iter().map(Into::into).collect(),
+            }),
         };
         Self {
             seq: entry.seq.0,
@@ -56,7 +61,12 @@ impl TryFrom<pb::Message> for Entry {
             },
             Body::Announcement(announcement) => EntryBody::Announcement(announcement.try_into()?),
             Body::Skill(skill) => EntryBody::Skill { name: skill.name, text: skill.text },
-            Body::Summary(summary) => EntryBody::Summary { text: summary.text, keep_from: Seq(summary.keep_from) },
+            Body::Notice(notice) => EntryBody::Notice { text: notice.text },
+            Body::Summary(summary) => EntryBody::Summary {
+                text: summary.text,
+                keep_from: Seq(summary.keep_from),
+                open: summary.open_requests.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?,
+            },
         };
         let at = wire::read_time(message.create_time.unwrap_or_default());
         Ok(Self { seq: Seq(message.seq), run: parse("run_id", &message.run_id)?, at, body })

@@ -33,6 +33,7 @@ pub(super) fn order(order: Order) -> pb::ClaimResponse {
 fn turn(assignment: Assignment) -> pb::Turn {
     pb::Turn {
         lease: Some(lease(assignment.lease)),
+        open_run_ids: assignment.open_runs.iter().map(ToString::to_string).collect(),
         session_key: assignment.session.into(),
         root_run_id: assignment.root.to_string(),
         subagent: assignment.subagent,
@@ -88,6 +89,7 @@ pub(super) fn read_commit(request: pb::CommitRequest) -> Result<Commit, WireErro
             Outcome::Compaction {
                 text: summary.text,
                 keep_from: Seq(summary.keep_from),
+                open: summary.open_requests.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?,
                 usage: usage.unwrap_or_default().into(),
             }
         }

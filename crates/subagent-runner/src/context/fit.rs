@@ -3,10 +3,10 @@
 //! Every summary moves the start of the conversation on, and every overflow either calls for a summary or shrinks
 //! what is sent, down to a floor. So a turn always comes to an answer or to a failure.
 
-use baton_domain::Seq;
+use baton_domain::{Entry, EntryBody, RunId, Seq};
 use baton_models::Limits;
 
-use super::{Piece, Transcript, View};
+use super::{Piece, Transcript, View, shorten::Source, view::open_allowance};
 
 /// A generous guess, so that nothing which fits is shortened. The provider's refusal corrects it.
 const BYTES_PER_TOKEN: usize = 4;
@@ -55,6 +55,19 @@ impl Fit {
             Some(piece) => Plan::Compact(piece),
             None => Plan::Answer(view),
         }
+    }
+
+    /// Copies of the requests of the `live` runs that `piece` covers. Only those that cannot fit are shortened.
+    pub fn open_requests(&self, transcript: &Transcript, piece: &Piece, live: &[RunId]) -> Vec<Entry> {
+        let open = transcript.open_before(piece.keep_from, live);
+        let allowance = open_allowance(open.iter().copied(), self.room);
+        let mut open: Vec<Entry> = open.into_iter().cloned().collect();
+        for Entry { seq, body, .. } in &mut open {
+            if let EntryBody::User { text, .. } | EntryBody::Agent { text, .. } | EntryBody::Skill { text, .. } = body {
+                *text = allowance.text(text, Source::Entry(*seq)).into_owned();
+            }
+        }
+        open
     }
 
     /// Takes note that a model with this window refused `plan` as too long. Returns whether less can be sent.

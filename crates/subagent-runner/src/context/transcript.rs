@@ -1,20 +1,28 @@
 //! A turn's copy of its session's transcript.
 
-use baton_domain::{Entry, EntryBody, Seq};
+use baton_domain::{Entry, EntryBody, RunId, Seq};
+use jiff::tz::TimeZone;
+
+/// The most entries that are kept beside a summary: the first open request, and the newest after it.
+const MOST_OPEN: usize = 16;
 
 /// The entries that the model still sees, and the summary of those before them.
 #[derive(Debug)]
 pub struct Transcript {
     pub(super) summary: Option<(Seq, String)>,
+    /// The requests before `entries` that were open when the summary was made.
+    pub(super) open: Vec<Entry>,
     /// Holds no `Summary`.
     pub(super) entries: Vec<Entry>,
+    /// The zone in which the model is told the time of each request.
+    pub zone: TimeZone,
     next: Seq,
 }
 
 impl Transcript {
     /// An empty copy, whose first entry will be `start`.
     pub fn starting_at(start: Seq) -> Self {
-        Self { summary: None, entries: Vec::new(), next: start }
+        Self { summary: None, open: Vec::new(), entries: Vec::new(), zone: TimeZone::UTC, next: start }
     }
 
     /// The first entry that the copy lacks.
@@ -28,12 +36,31 @@ impl Transcript {
             return;
         }
         self.next = entry.seq.next();
-        if let EntryBody::Summary { text, keep_from } = entry.body {
+        if let EntryBody::Summary { text, keep_from, open } = entry.body {
+            self.open = open;
             self.entries.retain(|kept| kept.seq >= keep_from);
             self.summary = Some((entry.seq, text));
         } else {
             self.entries.push(entry);
         }
+    }
+
+    /// The requests, skills and corrections of the `live` runs that a summary up to `keep_from` would cover.
+    pub(super) fn open_before(&self, keep_from: Seq, live: &[RunId]) -> Vec<&Entry> {
+        let mut open: Vec<&Entry> = Vec::new();
+        let covered = self.open.iter().chain(self.entries.iter().take_while(|entry| entry.seq < keep_from));
+        for entry in covered.filter(|entry| live.contains(&entry.run)) {
+            match &entry.body {
+                EntryBody::User { .. } | EntryBody::Agent { .. } | EntryBody::Skill { .. } => open.push(entry),
+                // History that an API caller supplied is stored under the run of the request that follows it.
+                EntryBody::Model(reply) if reply.model.is_none() => open.retain(|earlier| earlier.run != entry.run),
+                _ => {}
+            }
+            if open.len() > MOST_OPEN {
+                open.remove(1);
+            }
+        }
+        open
     }
 
     /// The size of the conversation as the provider last counted it, unless a summary has shrunk it since.

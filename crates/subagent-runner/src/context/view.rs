@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use baton_domain::{CallId, Entry, EntryBody, ModelReply, Seq, ToolCall};
 use baton_models::Message;
+use jiff::tz::TimeZone;
 
 use super::{
     Transcript, marks,
@@ -46,12 +47,24 @@ pub enum Item<'a> {
 impl<'a> View<'a> {
     /// Shortens only the groups that cannot fit into `room` even when all before them is summarised.
     pub(super) fn of(transcript: &'a Transcript, room: usize) -> Self {
+        let zone = &transcript.zone;
         let summary = transcript.summary.as_ref().map(|(seq, text)| {
             let first_kept = transcript.entries.first().map_or(*seq, |entry| entry.seq);
-            marks::summary(&Allowance::of(room / 2).text(text, Source::Entry(*seq)), first_kept)
+            let allowance = open_allowance(transcript.open.iter(), room);
+            let open = transcript.open.iter().filter_map(|entry| Item::of(entry, allowance, Some(zone)));
+            let open: Vec<_> = open.filter_map(|item| item.into_input()).collect();
+            let left = (room * 2 / 3).saturating_sub(open.iter().map(String::len).sum()).min(room / 2);
+            marks::summary(&Allowance::of(left).text(text, Source::Entry(*seq)), first_kept, &open)
         });
         let room = room.saturating_sub(summary.as_ref().map_or(0, String::len));
-        Self { summary, groups: groups(&transcript.entries).map(|entries| Group::of(entries, room)).collect() }
+        // The time at which an API caller's own history was stored says nothing about it.
+        let is_supplied = |entry: &&Entry| matches!(&entry.body, EntryBody::Model(reply) if reply.model.is_none());
+        let supplied = transcript.entries.iter().rfind(is_supplied).map(|entry| entry.seq);
+        let group = |entries: &'a [Entry]| {
+            let is_dated = entries.first().map(|entry| entry.seq) > supplied;
+            Group::of(entries, room, is_dated.then_some(zone))
+        };
+        Self { summary, groups: groups(&transcript.entries).map(group).collect() }
     }
 
     /// The messages, oldest first.
@@ -75,6 +88,12 @@ impl<'a> View<'a> {
     }
 }
 
+/// The open requests pass whole if they take no more than half of the room together.
+pub(super) fn open_allowance<'a>(open: impl Iterator<Item = &'a Entry>, room: usize) -> Allowance {
+    let sizes: Vec<_> = open.flat_map(|entry| text_sizes(&entry.body)).collect();
+    if sizes.iter().sum::<usize>() <= room / 2 { Allowance::WHOLE } else { Allowance::dividing(room / 2, sizes) }
+}
+
 fn groups(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
     let mut inputs = 0;
     entries.chunk_by(move |before, entry| {
@@ -89,13 +108,13 @@ fn groups(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
 }
 
 impl<'a> Group<'a> {
-    fn of(entries: &'a [Entry], room: usize) -> Self {
+    fn of(entries: &'a [Entry], room: usize, zone: Option<&TimeZone>) -> Self {
         let sizes: Vec<_> = entries.iter().flat_map(|entry| text_sizes(&entry.body)).collect();
         let fits = sizes.iter().sum::<usize>() <= room;
         let allowance = if fits { Allowance::WHOLE } else { Allowance::dividing(room, sizes) };
         let mut items = Vec::with_capacity(entries.len());
         for entry in entries {
-            items.extend(Item::of(entry, allowance));
+            items.extend(Item::of(entry, allowance, zone));
             if let EntryBody::Model(reply) = &entry.body {
                 items.extend(reply.calls.iter().map(|call| Item::result(&call.id, entries, allowance)));
             }
@@ -111,6 +130,7 @@ fn text_sizes(body: &EntryBody) -> Vec<usize> {
         EntryBody::User { text, .. }
         | EntryBody::Agent { text, .. }
         | EntryBody::Skill { text, .. }
+        | EntryBody::Notice { text }
         | EntryBody::Summary { text, .. } => vec![text.len()],
         EntryBody::Model(reply) => {
             reply.calls.iter().map(|call| call.arguments.len()).chain([reply.text.len()]).collect()
@@ -133,13 +153,18 @@ fn size(message: &Message<'_>) -> usize {
 }
 
 impl<'a> Item<'a> {
-    /// A tool result gives nothing here: it is placed by its call.
-    fn of(entry: &'a Entry, allowance: Allowance) -> Option<Self> {
+    /// A tool result gives nothing here: it is placed by its call. With a `zone`, a request gets its time.
+    fn of(entry: &'a Entry, allowance: Allowance, zone: Option<&TimeZone>) -> Option<Self> {
         let fitted = |text: &'a str| allowance.text(text, Source::Entry(entry.seq));
+        let dated = |request: Cow<'a, str>| match zone {
+            Some(zone) => marks::dated(&request, entry.at, zone).into(),
+            None => request,
+        };
         Some(Self::Input(match &entry.body {
-            EntryBody::User { text, sender: None } => fitted(text),
-            EntryBody::User { text, sender: Some(sender) } => marks::spoken(sender, &fitted(text)).into(),
-            EntryBody::Agent { from, kind, text } => marks::agent(from, *kind, &fitted(text)).into(),
+            EntryBody::User { text, sender: None } => dated(fitted(text)),
+            EntryBody::User { text, sender: Some(sender) } => dated(marks::spoken(sender, &fitted(text)).into()),
+            EntryBody::Agent { from, kind, text } => dated(marks::agent(from, *kind, &fitted(text)).into()),
+            EntryBody::Notice { text } => format!("({text})").into(),
             EntryBody::Announcement(news) => marks::announcement(news, allowance).into(),
             EntryBody::Skill { name, text } => marks::skill(name, &fitted(text)).into(),
             EntryBody::Model(reply) => return Some(Self::reply(reply, fitted(&reply.text), allowance)),
@@ -172,6 +197,10 @@ impl<'a> Item<'a> {
         });
         let (text, failed) = stored.unwrap_or((NO_RESULT.into(), true));
         Self::Result { call: id, text, failed }
+    }
+
+    fn into_input(self) -> Option<String> {
+        if let Self::Input(text) = self { Some(text.into_owned()) } else { None }
     }
 
     pub fn message(&self) -> Message<'_> {

@@ -1,17 +1,26 @@
 //! System prompts and tool lists, each made once and shared by all the turns that get the same.
 
-mod text;
+mod full;
+mod lean;
+mod reader;
 
 use std::{collections::HashMap, sync::Arc};
 
 use baton_config::Config;
 use baton_domain::{
-    AgentId, ToolDefinition,
+    AgentId, ModelRef, PromptSize, ToolDefinition,
     policy::{Sandbox, ToolRights},
-    session_tools::SessionTool,
+    tools,
 };
+use baton_models::Limits;
 use baton_skills::View;
+use jiff::tz::TimeZone;
 use parking_lot::Mutex;
+
+use self::reader::Reader;
+
+/// A model whose context window is no larger gets the lean prompt, unless its entry says otherwise.
+const LEAN_WINDOW: u64 = 32_768;
 
 /// A spawn can narrow its child's tools in any way, so an agent's prompts have no natural bound.
 const KEPT_PER_AGENT: usize = 32;
@@ -21,13 +30,14 @@ pub struct Recipe {
     pub config: Arc<Config>,
     pub agent: AgentId,
     pub workspace: Arc<View>,
+    pub size: PromptSize,
     pub subagent: bool,
     /// The owner's personal files may enter it.
     pub private: bool,
     pub sandbox: Option<Sandbox>,
     pub rights: ToolRights,
     /// Before `rights` are applied.
-    pub workspace_tools: Vec<ToolDefinition>,
+    pub mcp_tools: Vec<ToolDefinition>,
 }
 
 /// What comes before the conversation in every request of a turn.
@@ -35,7 +45,9 @@ pub struct Prompt {
     pub recipe: Recipe,
     pub system: String,
     pub tools: Vec<ToolDefinition>,
-    /// Of both, in bytes.
+    /// The zone in which the model is told the time.
+    pub zone: TimeZone,
+    /// Of the system prompt and the tools, in bytes.
     pub size: usize,
 }
 
@@ -65,21 +77,33 @@ impl Recipe {
     }
 
     fn has_same_reader(&self, other: &Self) -> bool {
-        (self.subagent, self.private, self.sandbox, &self.rights, &self.workspace_tools)
-            == (other.subagent, other.private, other.sandbox, &other.rights, &other.workspace_tools)
+        (self.size, self.subagent, self.private, self.sandbox, &self.rights, &self.mcp_tools)
+            == (other.size, other.subagent, other.private, other.sandbox, &other.rights, &other.mcp_tools)
     }
+}
+
+/// The size of prompt that suits a model.
+pub fn size_for(config: &Config, model: &ModelRef, limits: Limits) -> PromptSize {
+    let chosen = config.model(model).ok().and_then(|(_, spec)| spec.prompt);
+    chosen.unwrap_or(if limits.context_window <= LEAN_WINDOW { PromptSize::Lean } else { PromptSize::Full })
 }
 
 impl Prompt {
     fn new(recipe: Recipe) -> Option<Self> {
-        let all = recipe.workspace_tools.iter().cloned().chain(SessionTool::ALL.map(SessionTool::definition));
-        let tools: Vec<_> = all.filter(|tool| recipe.rights.permits(&tool.name)).collect();
-        let system = text::system_prompt(&recipe, &tools)?;
+        let reader = Reader::new(&recipe)?;
+        let instructions = match recipe.size {
+            PromptSize::Lean => lean::instructions(&reader),
+            PromptSize::Full => full::instructions(&reader),
+        };
+        let sections: Vec<_> = [instructions].into_iter().chain(reader.skills()).chain(reader.files()).collect();
+        let (system, tools) = (sections.join("\n\n"), reader.tools());
+        let zone = recipe.config.time_zone.clone().unwrap_or_else(TimeZone::system);
         let size = |tool: &ToolDefinition| tool.name.len() + tool.description.len() + tool.parameters.as_str().len();
-        Some(Self { size: system.len() + tools.iter().map(size).sum::<usize>(), recipe, system, tools })
+        Some(Self { size: system.len() + tools.iter().map(size).sum::<usize>(), recipe, system, tools, zone })
     }
 
-    pub fn offers(&self, tool: &str) -> bool {
-        self.tools.iter().any(|offered| offered.name == tool)
+    /// Whether a tool of this name exists, shown or not.
+    pub fn knows(&self, tool: &str) -> bool {
+        tools::named(tool).is_some() || self.tools.iter().any(|offered| offered.name == tool)
     }
 }

@@ -8,6 +8,7 @@ use baton_proto::{
     v1::Message,
 };
 use baton_service::retry;
+use jiff::tz::TimeZone;
 use tonic::Status;
 
 use super::Failure;
@@ -27,6 +28,11 @@ impl Journal {
     pub fn new(runner: Arc<Runner>, lease: Lease, context_start: Seq) -> Self {
         let transcript = Transcript::starting_at(context_start);
         Self { runner, lease, step: Step::default(), transcript, stored: context_start }
+    }
+
+    /// Sets the zone in which the transcript tells the time of each request.
+    pub fn use_zone(&mut self, zone: TimeZone) {
+        self.transcript.zone = zone;
     }
 
     /// Takes in a directive, and returns what it asks for.

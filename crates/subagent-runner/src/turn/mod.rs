@@ -91,6 +91,7 @@ impl Turn {
             Ok(setting) => Arc::new(setting),
             Err(failure) => return self.give_up(&failure).await,
         };
+        self.journal.use_zone(setting.prompt.zone.clone());
         let mut thinker = Thinker::new(&setting);
         loop {
             if !self.runner.fence.holds() || slot.stop.is_cancelled() {

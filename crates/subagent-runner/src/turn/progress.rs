@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use baton_domain::control_words::StreamFilter;
+use baton_domain::{control_words::StreamFilter, written_call};
 use baton_models::Progress;
 use baton_proto::v1::TextDelta;
 use parking_lot::Mutex;
@@ -61,7 +61,12 @@ impl Relay {
 
     fn take(&self, setting: &Setting) -> Option<TextDelta> {
         let mut attempt = self.attempt.lock();
-        let text = Some(std::mem::take(&mut attempt.unsent)).filter(|text| attempt.calling || !text.is_empty())?;
+        // A call that is written as text is never the answer, and what has been shown cannot be taken back.
+        let certain = written_call::certain_length(&attempt.unsent);
+        let text: String = attempt.unsent.drain(..certain).collect();
+        if text.is_empty() && !attempt.calling {
+            return None;
+        }
         let offset = attempt.sent.try_into().ok()?;
         attempt.sent += text.len();
         Some(TextDelta {

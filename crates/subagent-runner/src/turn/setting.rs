@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::Failure;
 use crate::{
-    prompt::{Prompt, Recipe},
+    prompt::{Prompt, Recipe, size_for},
     runner::Runner,
 };
 
@@ -23,6 +23,8 @@ pub struct Setting {
     pub runner: Arc<Runner>,
     pub run: RunId,
     pub root_run: RunId,
+    /// The session's runs that had not ended when the turn began.
+    pub open_runs: Vec<RunId>,
     pub session: SessionKey,
     pub models: Vec<ModelRef>,
     /// Those of the first model. A fallback with less says so by refusing.
@@ -53,17 +55,19 @@ impl Setting {
         let limits = runner.models.limits(&config, first_model);
         let recipe = Recipe {
             agent: agent.clone(),
+            size: size_for(&config, first_model, limits),
             subagent: offer.subagent,
             private: offer.private,
             sandbox: offer.sandbox.map(Into::into),
             rights: ToolRights(offer.tools.into_iter().map(Into::into).collect()),
             workspace: library.view_within(&config, agent, offer.skill_limit.map(|limit| limit.names)),
-            workspace_tools: runner.toolbox.definitions(&config).await,
+            mcp_tools: runner.toolbox.definitions(&config).await,
             config,
         };
         Ok(Self {
             prompt: prompts.get(recipe).ok_or_else(|| Failure::UnknownAgent(agent.clone()))?,
             root_run: parse("root_run_id", &offer.root_run_id)?,
+            open_runs: offer.open_run_ids.iter().map(|id| parse("open_run_ids", id)).collect::<Result<_, _>>()?,
             thinking: parse_optional("thinking", &offer.thinking)?,
             seen: Mutex::new(offer.seen.into_iter().map(Into::into).collect()),
             runner,

@@ -1,6 +1,6 @@
 //! What a turn does with a reserved model call: get a reply, or a summary that makes room for one.
 
-use baton_domain::{ModelReply, control_words};
+use baton_domain::{Entry, ModelReply, control_words};
 use baton_models::{Message, Request, Verdict};
 use baton_proto::{
     registry::v1::{Backoff, CallModel, Compaction, SkillExpansion, commit_request::Outcome},
@@ -37,7 +37,10 @@ impl<'a> Thinker<'a> {
             };
             match (answer, plan) {
                 (Ok(reply), Plan::Answer(_)) => return Ok(Outcome::Reply(reply.into())),
-                (Ok(reply), Plan::Compact(piece)) => return Ok(compaction(reply, &piece, transcript)),
+                (Ok(reply), Plan::Compact(piece)) => {
+                    let open = self.fit.open_requests(transcript, &piece, &self.setting.open_runs);
+                    return Ok(compaction(reply, &piece, transcript, open));
+                }
                 (Err(Verdict::Stop(reason) | Verdict::Rejected(reason)), _) => return Ok(Outcome::Failure(reason)),
                 (Err(Verdict::BackOff { wait, reason }), _) => {
                     return Ok(Outcome::Backoff(Backoff { delay: Some(wire::span(wait)), reason }));
@@ -104,7 +107,7 @@ impl<'a> Thinker<'a> {
 }
 
 /// A piece that gets no summary is left out, or it would stand in the way of every later turn.
-fn compaction(reply: ModelReply, piece: &Piece, transcript: &Transcript) -> Outcome {
+fn compaction(reply: ModelReply, piece: &Piece, transcript: &Transcript, open: Vec<Entry>) -> Outcome {
     let text = if control_words::strip(&reply.text).trim().is_empty() {
         tracing::warn!(keep_from = piece.keep_from.0, "the model wrote no summary, so the older part is left out");
         piece.omission(transcript)
@@ -112,6 +115,7 @@ fn compaction(reply: ModelReply, piece: &Piece, transcript: &Transcript) -> Outc
         tracing::info!(keep_from = piece.keep_from.0, "summarised the older part of the conversation");
         reply.text
     };
-    let summary = Summary { text, keep_from: piece.keep_from.0 };
+    let open_requests = open.into_iter().map(Into::into).collect();
+    let summary = Summary { text, keep_from: piece.keep_from.0, open_requests };
     Outcome::Compaction(Compaction { summary: Some(summary), usage: Some(reply.usage.into()) })
 }

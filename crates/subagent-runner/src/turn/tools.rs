@@ -81,7 +81,7 @@ async fn run(setting: Arc<Setting>, call: ToolCall) -> Outcome {
         tracing::Span::current().record("otel.status_code", "error");
     }
     // A model can make up any name, and each would become a time series.
-    let name = if setting.prompt.offers(&call.name) { &call.name } else { "other" };
+    let name = if setting.prompt.knows(&call.name) { &call.name } else { "other" };
     setting.runner.metrics.tool_ended(name, ended.output.failed, began.elapsed());
     outcome(call, ended)
 }

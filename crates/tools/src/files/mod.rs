@@ -7,7 +7,7 @@ mod near_miss;
 use std::io;
 
 use baton_config::Secrets;
-use baton_domain::{ArgumentError, Arguments, Digest, Seen, Sighting};
+use baton_domain::{ArgumentError, Arguments, Checksum, Seen, Sighting};
 use encoding_rs::UTF_8;
 use serde_json::Value;
 
@@ -168,8 +168,8 @@ impl Files {
 
 /// A file that is missing is remembered too, so that of two sessions that set out to create it, the second is told.
 fn sighting(place: &Place<'_>, content: Option<&[u8]>) -> Sighting {
-    let subject = Digest::of(place.root.join(&place.below).as_os_str().as_encoded_bytes());
-    Sighting { subject, content: content.map_or(Digest(0), Digest::of) }
+    let subject = Checksum::of(place.root.join(&place.below).as_os_str().as_encoded_bytes());
+    Sighting { subject, content: content.map_or(Checksum(0), Checksum::of) }
 }
 
 fn at_path(arguments: &Arguments, work: impl FnOnce(&str) -> Result<String, FileError>) -> Result<String, Error> {

@@ -7,7 +7,7 @@ use baton_domain::{
 };
 use serde_json::json;
 
-use super::{Actor, oversize::within_limit};
+use super::{Actor, loops::error_of, oversize::within_limit};
 use crate::{CallState, Error, OpenCall, Purpose, Refusal, Result, Transaction, error::refuse};
 
 /// What became of a call when its time came.
@@ -28,7 +28,8 @@ impl Transaction<'_> {
                 Ok(Admitted::Done(output)) => self.close_call(id, &call.id, output, None)?,
                 Err(Error::Refused(refusal)) => {
                     refused = Some(refusal.clone());
-                    self.close_call(id, &call.id, refusal.into(), None)?;
+                    let output = self.explain_refusal(id, &call, refusal)?;
+                    self.close_call(id, &call.id, output, None)?;
                 }
                 Err(fault) => return Err(fault),
             }
@@ -96,8 +97,9 @@ impl Transaction<'_> {
         let Some(index) = job.calls.iter().position(|open| open.call.id == *call) else { return Ok(()) };
         let OpenCall { call, state } = job.calls.remove(index);
         let output = ToolOutput { text: within_limit(output.text), ..output };
-        match job.purpose {
-            Purpose::Turn(_) => {
+        match &mut job.purpose {
+            Purpose::Turn(turn) => {
+                let output = turn.count_repeat(&call, output);
                 let key = run.session.clone();
                 self.append(&key, id, EntryBody::ToolResult { call: call.id, tool: call.name, output })?;
             }
@@ -126,10 +128,6 @@ fn next_pending(calls: &[OpenCall]) -> Option<&ToolCall> {
         open.state == CallState::Pending && (*index <= first_change || !open.follows_changes())
     };
     calls.iter().enumerate().find(may_begin).map(|(_, open)| &open.call)
-}
-
-fn error_of(output: &ToolOutput) -> String {
-    Arguments::parse(&output.text).ok().and_then(|result| result.text("error")).unwrap_or_else(|| output.text.clone())
 }
 
 impl From<Refusal> for ToolOutput {

@@ -1,6 +1,7 @@
 //! Stopping a run, with all that it started.
 
-use baton_domain::{Ending, RunId, SessionKey, ToolOutput};
+use baton_domain::{Ending, EntryBody, RunId, SessionKey, ToolOutput, text::excerpt};
+use serde_json::json;
 
 use crate::{Delivery, Result, State, Transaction, Waiting};
 
@@ -91,6 +92,7 @@ impl Transaction<'_> {
             self.salvage_turn(id)?;
         }
         self.drop_queued_message(id)?;
+        self.mark_unfinished(id, if cause == Cause::Deadline { "timed out" } else { "was stopped" })?;
         self.end_job(id)?;
 
         let run = self.run_mut(id)?;
@@ -101,6 +103,7 @@ impl Transaction<'_> {
             child.delivery = match child.delivery {
                 Delivery::Inline(_) | Delivery::Told => Delivery::Told,
                 Delivery::Step => Delivery::Step,
+                Delivery::Forgotten => Delivery::Forgotten,
                 Delivery::Wake | Delivery::Channel | Delivery::Note => Delivery::Note,
             };
         }
@@ -112,6 +115,22 @@ impl Transaction<'_> {
             self.say_raw(id, &unread)?;
         }
         unread.into_iter().try_for_each(|body| self.note(&key, id, body))
+    }
+
+    /// Closes a request in the transcript. Without a mark, a model reads it as a part of the next one.
+    pub(super) fn mark_unfinished(&mut self, id: RunId, what_happened: &str) -> Result<()> {
+        let run = self.run(id)?;
+        let key = run.session.clone();
+        let advice = "Do not go on with it unless you are asked again.";
+        if run.turn().is_some() {
+            let text = format!("The request above {what_happened}. {advice}");
+            self.append(&key, id, EntryBody::Notice { text })?;
+        } else if run.turns > 0 {
+            // Other requests may have come since, so this one is named.
+            let text = format!("The request {} {what_happened}. {advice}", json!(excerpt(&run.request, 80)));
+            self.note(&key, id, EntryBody::Notice { text })?;
+        }
+        Ok(())
     }
 
     fn drop_queued_message(&mut self, id: RunId) -> Result<()> {

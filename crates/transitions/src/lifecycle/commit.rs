@@ -1,13 +1,11 @@
 //! What a runner reports after each step.
 
-use std::{collections::HashSet, time::Duration};
+use std::time::Duration;
 
-use baton_domain::{
-    CallId, EntryBody, ModelReply, RunId, Seq, Sighting, Step, ToolOutput, Usage, control_words, limits, text::excerpt,
-};
+use baton_domain::{CallId, Entry, EntryBody, ModelReply, RunId, Seq, Sighting, Step, ToolOutput, Usage, text::excerpt};
 
 use super::Directive;
-use crate::{CallState, Lease, OpenCall, Result, State, Transaction};
+use crate::{CallState, Lease, Result, State, Transaction};
 
 /// A runner's report.
 #[derive(Debug, Clone)]
@@ -39,6 +37,8 @@ pub enum Outcome {
         text: String,
         /// The first entry that it does not cover.
         keep_from: Seq,
+        /// The requests before that entry which are still open.
+        open: Vec<Entry>,
         /// What it consumed.
         usage: Usage,
     },
@@ -103,9 +103,9 @@ impl Transaction<'_> {
             Outcome::Failure(error) => self.close_all_calls(id, &ToolOutput::failure("error", error)),
             _ if !at_model => Ok(()),
             Outcome::Reply(reply) => self.record_reply(id, reply),
-            Outcome::Compaction { text, keep_from, usage } => {
+            Outcome::Compaction { text, keep_from, open, usage } => {
                 self.end_model_call(id, usage)?;
-                let seq = self.append(&key, id, EntryBody::Summary { text, keep_from })?;
+                let seq = self.append(&key, id, EntryBody::Summary { text, keep_from, open })?;
                 let session = self.session_mut(&key)?;
                 session.context_start = keep_from.clamp(session.context_start, seq);
                 Ok(())
@@ -134,45 +134,10 @@ impl Transaction<'_> {
         Ok(run.turn_mut())
     }
 
-    fn end_model_call(&mut self, id: RunId, usage: Usage) -> Result<()> {
+    pub(super) fn end_model_call(&mut self, id: RunId, usage: Usage) -> Result<()> {
         if let Some(turn) = self.next_step(id)? {
             (turn.reserved, turn.backoffs, turn.setback) = (false, 0, None);
         }
         self.charge(id, usage)
-    }
-
-    fn record_reply(&mut self, id: RunId, mut reply: ModelReply) -> Result<()> {
-        self.end_model_call(id, reply.usage)?;
-        let mut seen = HashSet::new();
-        for (index, call) in reply.calls.iter_mut().enumerate() {
-            while !seen.insert(call.id.clone()) {
-                call.id = CallId::new(format!("{}_{index}", call.id));
-            }
-        }
-        let run = self.run_mut(id)?;
-        let key = run.session.clone();
-        run.model = reply.model.clone().or(run.model.take());
-        if reply.calls.is_empty() {
-            run.skipped = control_words::ends_debate(&reply.text);
-            let (text, truncated) = (control_words::strip(&reply.text).into_owned(), reply.truncated);
-            let is_blank = reply.text.trim().is_empty();
-            self.append(&key, id, EntryBody::Model(reply))?;
-            self.say(id, text)?;
-            if truncated {
-                let error = "the reply was cut off at the model's output limit; raise its maxTokens, or ask for less";
-                return self.fail_turn(id, error.to_owned());
-            }
-            return if is_blank { self.end_blank_turn(id) } else { self.end_job(id) };
-        }
-        if let Some(turn) = run.turn_mut() {
-            (turn.yielded, turn.several_calls) = (false, reply.calls.len() > 1);
-        }
-        if let Some(job) = &mut run.job {
-            job.calls = reply.calls.iter().cloned().map(OpenCall::new).collect();
-        }
-        let surplus: Vec<_> = reply.calls.iter().skip(limits::CALLS_PER_REPLY).map(|call| call.id.clone()).collect();
-        self.append(&key, id, EntryBody::Model(reply))?;
-        let refusal = format!("not run: one reply can make at most {} calls", limits::CALLS_PER_REPLY);
-        surplus.iter().try_for_each(|call| self.close_call(id, call, ToolOutput::failure("error", &refusal), None))
     }
 }

@@ -21,6 +21,8 @@ const PAGE: usize = 256;
 pub struct Assignment {
     /// The lease.
     pub lease: Lease,
+    /// The session's runs that have not ended.
+    pub open_runs: Vec<RunId>,
     /// The run's session.
     pub session: SessionKey,
     /// The request that caused the run.
@@ -108,6 +110,7 @@ impl Transaction<'_> {
         self.start_cleared_calls(id)?;
         Ok(Some(Assignment {
             lease,
+            open_runs: session.live.clone(),
             root,
             subagent: session.is_spawned(),
             private: session.requester.is_private(),

@@ -75,7 +75,9 @@ impl Transaction<'_> {
                 let output = inline_result(self.run(id)?, ending);
                 self.close_call(caller.run, &call, output, None)
             }
-            Delivery::Wake | Delivery::Channel | Delivery::Note => self.announce(id, ending, caller, &delivery),
+            Delivery::Wake | Delivery::Channel | Delivery::Note | Delivery::Forgotten => {
+                self.announce(id, ending, caller, &delivery)
+            }
         }
     }
 
@@ -116,6 +118,9 @@ impl Transaction<'_> {
         parent.announced += 1;
         let number = parent.announced;
         self.changes.announcements.push((caller.session.clone(), number, news.clone()));
+        if *delivery == Delivery::Forgotten {
+            return Ok(());
+        }
         if *delivery != Delivery::Wake {
             return self.note(&caller.session, caller.run, EntryBody::Announcement(news));
         }

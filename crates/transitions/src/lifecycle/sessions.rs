@@ -1,9 +1,9 @@
 //! Resetting and deleting sessions.
 
-use baton_domain::{SessionKey, Timestamp};
+use baton_domain::{RunId, SessionKey, Timestamp};
 
 use super::Cause;
-use crate::{Lifetime, Result, SessionQuery, Transaction};
+use crate::{Delivery, Lifetime, Result, SessionQuery, Transaction};
 
 impl Transaction<'_> {
     /// Cancels a session's work and gives its model a clean slate. The transcript stays stored.
@@ -20,10 +20,25 @@ impl Transaction<'_> {
         // What was said to the sessions kept for this one is part of the same conversation.
         let kept = self.children_of(key, false)?.into_iter().filter(|child| !child.is_spawned() && child.is_idle());
         reset.extend(kept.map(|child| child.key));
+        let now = self.now;
         for key in reset {
-            if let Some(session) = self.find_session_mut(&key)? {
-                (session.context_start, session.reset_at) = (session.length, session.length);
+            let Some(session) = self.find_session_mut(&key)? else { continue };
+            session.context_start = session.length;
+            session.reset_at = session.length;
+            session.reset_time = Some(now);
+            for started in session.started.clone() {
+                self.forget_child(started.run)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Keeps a cancelled run that is still at its `finally` steps out of the fresh conversation.
+    fn forget_child(&mut self, id: RunId) -> Result<()> {
+        let Some(caller) = self.find_run(id)?.and_then(|run| run.caller.clone()) else { return Ok(()) };
+        let children = self.find_run_mut(caller.run)?.into_iter().flat_map(|parent| &mut parent.children);
+        for child in children.filter(|child| child.run == id && child.delivery == Delivery::Note) {
+            child.delivery = Delivery::Forgotten;
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use baton_domain::{Ending, EntryBody, RunId, ToolOutput, split_command};
 
+use super::loops::MOST_REPEATS;
 use crate::{CallState, Delivery, Error, Job, LetterId, Purpose, Result, Run, State, Transaction, Turn, Waiting};
 
 impl Transaction<'_> {
@@ -30,10 +31,18 @@ impl Transaction<'_> {
         }
         match &job.purpose {
             Purpose::Turn(turn) if turn.reserved => self.want_runner(id),
+            Purpose::Turn(turn) if turn.is_stuck() => {
+                let error = format!(
+                    "the model made the same failing call {MOST_REPEATS} times in a row; the transcript shows why it \
+                     failed"
+                );
+                self.fail_turn(id, error)
+            }
             Purpose::Turn(turn) if !turn.yielded => self.prepare_model_call(id),
             // The spawn beside the yield was refused, or the send is answered: no later turn would read that.
             Purpose::Turn(turn) if turn.several_calls && !run.awaits_children() => self.prepare_model_call(id),
-            Purpose::Turn(_) | Purpose::ApiCall => self.end_job(id),
+            Purpose::Turn(_) => self.end_turn(id),
+            Purpose::ApiCall => self.end_job(id),
             &Purpose::Finally(ending) => self.finish_run(id, ending),
         }
     }
@@ -60,6 +69,9 @@ impl Transaction<'_> {
         let woken = run.children.extract_if(.., |child| child.news.is_some() && batches.contains(&child.batch));
         let letters: Vec<_> = message.into_iter().chain(woken.filter_map(|child| child.news)).collect();
 
+        if message.is_some() {
+            self.name_subagents(&key, id)?;
+        }
         let mut turn = Turn::default();
         for letter in letters {
             let Some(body) = self.take_letter(letter)? else { continue };
@@ -122,16 +134,6 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// Unlike `NO_REPLY`, an empty reply is no decision to be silent, so whoever asked must still hear something.
-    pub(super) fn end_blank_turn(&mut self, id: RunId) -> Result<()> {
-        self.salvage_turn(id)?;
-        let run = self.run(id)?;
-        if run.replies.is_empty() && run.steers.is_empty() && !run.awaits_children() {
-            return self.fail_turn(id, "the model's reply was empty; ask again, or choose another model".to_owned());
-        }
-        self.end_job(id)
-    }
-
     /// Ends a turn that cannot go on. The run still waits for its children, and is woken by them.
     pub(super) fn fail_turn(&mut self, id: RunId, error: String) -> Result<()> {
         for child in &mut self.run_mut(id)?.children {
@@ -144,7 +146,11 @@ impl Transaction<'_> {
         self.admit_steers(id)?;
         self.salvage_turn(id)?;
         self.tell_origin(id, format!("The request failed: {error}"))?;
-        self.run_mut(id)?.error = Some(error);
+        let run = self.run_mut(id)?;
+        run.error = Some(error);
+        if !run.awaits_children() {
+            self.mark_unfinished(id, "failed")?;
+        }
         self.end_job(id)
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use baton_domain::{Ending, ModelRef, RunId, Seq, Timestamp, ToolCall, session_tools::SessionTool};
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 /// Work in hand.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -50,6 +51,27 @@ pub struct Turn {
     pub yielded: bool,
     /// The latest reply made more than one call.
     pub several_calls: bool,
+    /// The latest replies that had words beside their calls.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spoke_at: Vec<Seq>,
+    /// The latest reply was empty or had a call in its text, and the model has been asked for another.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reminded: bool,
+    /// The calls of the latest reply that have failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<FailedCall>,
+    /// The calls of the reply before it that failed, unless a call has succeeded since.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_failures: Vec<FailedCall>,
+}
+
+/// A call that failed, and how many replies in a row have made it with the same result.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FailedCall {
+    /// A digest of the tool, its arguments and its error.
+    pub digest: Uuid,
+    /// How many replies in a row.
+    pub times: u32,
 }
 
 /// A tool call without a result.

@@ -226,6 +226,8 @@ pub enum Delivery {
     Step,
     /// Not again: the caller's tool result already says that it was cancelled.
     Told,
+    /// Only in the stream of announcements, because the caller's conversation has been reset since.
+    Forgotten,
 }
 
 /// A number in a `maxConcurrent` lane.
@@ -247,7 +249,7 @@ pub struct Allowance {
 impl Child {
     /// Whether the parent's run lasts until this child has been dealt with.
     pub(crate) fn is_awaited(&self) -> bool {
-        !matches!(self.delivery, Delivery::Note | Delivery::Told)
+        !matches!(self.delivery, Delivery::Note | Delivery::Told | Delivery::Forgotten)
     }
 }
 

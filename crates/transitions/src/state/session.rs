@@ -54,6 +54,12 @@ pub struct Session {
     pub context_start: Seq,
     /// The transcript's length at the last reset.
     pub reset_at: Seq,
+    /// The time of the last reset. Children from before it are no longer named to the model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reset_time: Option<Timestamp>,
+    /// The notice that last named its subagents to the model, and the names in it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub named_subagents: Option<(Seq, Vec<String>)>,
     /// How many announcements it has had.
     pub announced: u32,
     /// What its own model calls consumed.
@@ -140,6 +146,8 @@ impl Session {
             length: Seq(0),
             context_start: Seq(0),
             reset_at: Seq(0),
+            reset_time: None,
+            named_subagents: None,
             announced: 0,
             usage: Usage::default(),
             delegated_usage: Usage::default(),
@@ -163,6 +171,11 @@ impl Session {
     /// Whether it can no longer be addressed.
     pub fn is_archived(&self) -> bool {
         matches!(self.lifetime, Lifetime::Archived | Lifetime::Deleted)
+    }
+
+    /// Whether it was spawned for a conversation that `parent` has since left behind with a reset.
+    pub(crate) fn is_forgotten_by(&self, parent: &Self) -> bool {
+        self.is_spawned() && parent.reset_time.is_some_and(|reset| self.created <= reset)
     }
 
     /// Whether a spawn made it.

@@ -72,7 +72,7 @@ impl Transaction<'_> {
         result["runs"] = session.live.iter().map(|id| self.run_json(*id)).collect::<Result<_>>()?;
         let mut children = Vec::new();
         for child in self.subagents_of(&session)? {
-            if self.reaches(caller, &child)? {
+            if !child.is_forgotten_by(&session) && self.reaches(caller, &child)? {
                 children.push(json!({"key": child.key, "label": child.label, "status": child.status()}));
             }
         }

@@ -3,6 +3,7 @@
 //! A tool checks everything before it changes anything, so a refusal leaves nothing behind.
 
 mod bridge;
+mod corrections;
 mod cycles;
 mod inspect;
 mod reach;

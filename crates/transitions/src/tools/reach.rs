@@ -88,12 +88,9 @@ impl Transaction<'_> {
     pub(super) fn reachable(&mut self, caller: &Actor, query: &SessionQuery) -> Result<Vec<Session>> {
         let mut found = vec![caller.session.clone()];
         let mut next = 0;
-        while let Some(parent) = found.get(next).map(|session| session.key.clone()) {
-            found.extend(self.sessions(&SessionQuery {
-                parent: Some(parent),
-                limit: CHILDREN,
-                ..Default::default()
-            })?);
+        while let Some(parent) = found.get(next).cloned() {
+            let query = SessionQuery { parent: Some(parent.key.clone()), limit: CHILDREN, ..Default::default() };
+            found.extend(self.sessions(&query)?);
             next += 1;
         }
         let (policy, own) = (self.policy, caller.key.agent());
@@ -111,7 +108,8 @@ impl Transaction<'_> {
         }
         let mut reached = Vec::new();
         for session in found.into_iter().filter(|session| query.matches(session)) {
-            if self.reaches(caller, &session)? {
+            let is_forgotten = session.parent.as_ref() == Some(&caller.key) && session.is_forgotten_by(caller);
+            if !is_forgotten && self.reaches(caller, &session)? {
                 reached.push(session);
             }
         }
@@ -146,11 +144,17 @@ impl Transaction<'_> {
         }
     }
 
-    pub(super) fn by_label(&mut self, caller: &Actor, label: &str) -> Result<Session> {
-        match self.find_label(caller, label)? {
-            Some(session) => Ok(session),
-            None => Err(self.unknown(caller, label)?.into()),
+    /// The session that a send's `agentId` names. The lean prompt has no other argument for a subagent's label.
+    pub(super) fn by_agent_or_label(&mut self, caller: &Actor, name: &str) -> Result<Session> {
+        if self.named_agent(name).is_err() {
+            if let Ok(key) = name.parse() {
+                return self.by_key(caller, &key);
+            }
+            if let Some(labelled) = self.find_label(caller, name)? {
+                return Ok(labelled);
+            }
         }
+        self.by_agent(caller, name)
     }
 
     pub(super) fn by_agent(&mut self, caller: &Actor, agent: &str) -> Result<Session> {
@@ -191,6 +195,9 @@ impl Transaction<'_> {
             _ => self.sessions(&SessionQuery { parent: Some(caller.key.clone()), ..query.clone() })?,
         };
         found.retain(|child| child.is_guests() || !caller.requester.is_guest());
+        if found.iter().any(|child| !child.is_forgotten_by(caller)) {
+            found.retain(|child| !child.is_forgotten_by(caller));
+        }
         if found.is_empty() {
             found = self.reachable(caller, &query)?;
         }

@@ -19,12 +19,9 @@ impl Transaction<'_> {
         let Call { caller, arguments, .. } = *call;
         let message = arguments.required("message")?;
         let target = match ["sessionKey", "label", "agentId"].map(|name| arguments.text(name)) {
-            [Some(key), ..] => self.by_name(caller, &key)?,
-            [_, Some(label), _] => self.by_label(caller, &label)?,
-            [_, _, Some(agent)] => self.by_agent(caller, &agent)?,
-            _ => {
-                refuse!(Invalid, "name the target with agentId, label or sessionKey; sessions_list shows who there is")
-            }
+            [Some(name), ..] | [_, Some(name), _] => self.by_name(caller, &name)?,
+            [_, _, Some(agent)] => self.by_agent_or_label(caller, &agent)?,
+            _ => refuse!(Invalid, "name the target with agentId, label or sessionKey"),
         };
         let wait = arguments.seconds("timeoutSeconds").unwrap_or(DEFAULT_WAIT);
         let reply_back = arguments.flag("replyBack");

@@ -80,6 +80,11 @@ impl<'a> Transaction<'a> {
         Ok(())
     }
 
+    /// The lean prompt offers `default` to a model that would fill in the argument anyway.
+    pub(super) fn means_no_model(&self, name: &str) -> bool {
+        name.trim().eq_ignore_ascii_case("default") && self.policy.models.resolve(name).is_err()
+    }
+
     fn design_child(&mut self, caller: &Actor, own: &'a AgentPolicy, arguments: &Arguments) -> Result<Session> {
         let agent = match arguments.text("agentId") {
             Some(name) => self.agent(&self.named_agent(&name)?)?,
@@ -100,7 +105,7 @@ impl<'a> Transaction<'a> {
             label,
             parent: Some(caller.key.clone()),
             depth: caller.depth + 1,
-            models: match arguments.text("model") {
+            models: match arguments.text("model").filter(|name| !self.means_no_model(name)) {
                 Some(name) => vec![self.policy.models.resolve(&name)?],
                 None => default_models(own, agent),
             },

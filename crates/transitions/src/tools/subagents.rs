@@ -61,7 +61,7 @@ impl Transaction<'_> {
         for id in self.delegated_runs(caller)? {
             let Some(key) = self.find_run(id)?.map(|run| run.session.clone()) else { continue };
             let session = self.session(&key)?.clone();
-            if self.reaches(caller, &session)? {
+            if !session.is_forgotten_by(caller) && self.reaches(caller, &session)? {
                 rows.push(self.run_json(id)?);
             }
         }

@@ -45,7 +45,7 @@ impl Transaction<'_> {
     pub(super) fn read_result(&mut self, caller: &Actor, arguments: &Arguments) -> Result<Value> {
         let id = arguments.required("id")?;
         let whole = match id.trim().strip_prefix('m').and_then(|seq| seq.parse().ok()).map(Seq) {
-            Some(seq) if seq < caller.length => {
+            Some(seq) if (caller.reset_at..caller.length).contains(&seq) => {
                 self.entry(&caller.key, seq)?.map(|entry| entry_text(&entry.body).to_owned())
             }
             Some(_) => None,
@@ -67,6 +67,7 @@ fn entry_text(body: &EntryBody) -> &str {
         EntryBody::User { text, .. }
         | EntryBody::Agent { text, .. }
         | EntryBody::Skill { text, .. }
+        | EntryBody::Notice { text }
         | EntryBody::Summary { text, .. } => text,
         EntryBody::Model(reply) => &reply.text,
         EntryBody::ToolResult { output, .. } => &output.text,
@@ -81,13 +82,13 @@ fn is_shown(body: &EntryBody, with_tools: bool) -> bool {
             with_tools && !reply.calls.is_empty() || !control_words::strip(&reply.text).is_empty()
         }
         EntryBody::ToolResult { .. } => with_tools,
-        EntryBody::Skill { .. } | EntryBody::Summary { .. } => false,
+        EntryBody::Skill { .. } | EntryBody::Notice { .. } | EntryBody::Summary { .. } => false,
     }
 }
 
 fn message_json(entry: &Entry, with_tools: bool) -> Value {
     let mut message = match &entry.body {
-        EntryBody::User { .. } | EntryBody::Skill { .. } | EntryBody::Summary { .. } => json!({"role": "user"}),
+        EntryBody::User { .. } | EntryBody::Skill { .. } | EntryBody::Notice { .. } | EntryBody::Summary { .. } => json!({"role": "user"}),
         EntryBody::Agent { from, .. } => json!({"role": "agent", "from": from.agent()}),
         EntryBody::Model(reply) if with_tools && !reply.calls.is_empty() => {
             let call = |call: &baton_domain::ToolCall| json!({"name": call.name, "arguments": call.arguments});

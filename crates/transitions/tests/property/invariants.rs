@@ -73,7 +73,9 @@ fn reported_once(ledger: &Ledger, run: &Run) {
     let announced = ledger.announcements.iter().filter(|news| news.run == run.id).count();
     let noted =
         ledger.entries.iter().filter(|e| matches!(&e.body, EntryBody::Announcement(news) if news.run == run.id));
-    assert_eq!(noted.count(), announced, "an announcement must reach the transcript once: {run:#?}");
+    let noted = noted.count();
+    let is_forgotten = noted == 0 && !run.finally_reports.is_empty() && ledger.reset.contains(&parent.session);
+    assert!(noted == announced || is_forgotten, "an announcement must reach the transcript once: {run:#?}");
 
     let results = ledger.entries.iter().filter(|entry| entry.run == parent.id).filter_map(|entry| match &entry.body {
         EntryBody::ToolResult { tool, output, .. } if tool == "sessions_send" || tool == "sessions_bridge" => {

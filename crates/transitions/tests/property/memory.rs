@@ -1,6 +1,6 @@
 //! The stored state, in maps, with a ledger of all that ever happened.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use baton_domain::{Announcement, Entry, EntryBody, RequestId, RunId, Seq, SessionKey, Timestamp};
 use baton_transitions::{Changes, LetterId, Post, Result, Run, Session, SessionQuery, Snapshot};
@@ -26,6 +26,8 @@ pub struct Ledger {
     pub entries: Vec<Entry>,
     pub announcements: Vec<Announcement>,
     pub posts: Vec<Post>,
+    /// The sessions that have had a reset of their own or of one above them.
+    pub reset: BTreeSet<SessionKey>,
 }
 
 impl Memory {
@@ -38,6 +40,10 @@ impl Memory {
             // Through JSON, as the store does it.
             self.runs.insert(run.id, serde_json::from_slice(&serde_json::to_vec(run).unwrap()).unwrap());
             self.ledger.runs.insert(run.id, run.clone());
+        }
+        let was_reset = |row: &&baton_transitions::Row<Session>| row.changed && row.value.reset_time == Some(self.now);
+        if changes.sessions.values().any(|row| was_reset(&row)) {
+            self.ledger.reset.extend(changes.runs.values().map(|row| row.value.session.clone()));
         }
         self.sessions
             .extend(changes.sessions.into_iter().filter(|(_, row)| row.changed).map(|(k, row)| (k, row.value)));

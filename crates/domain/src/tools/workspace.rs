@@ -1,0 +1,63 @@
+//! The tools that a runner carries out.
+
+use super::spec::{
+    Form,
+    Kind::{Fields, Flag, ListOf, Number, Object, Text},
+    Shown, Spec, optional, rare, required,
+};
+
+pub(super) static ALL: [Spec; 5] = [READ, WRITE, EDIT, EXEC, WEB_FETCH];
+
+const READ: Spec = Spec {
+    name: "read",
+    full: Form {
+        description: "Read a text file or list a folder. offset (from 1) and limit count lines.",
+        arguments: &[required("path", Text), optional("offset", Number), optional("limit", Number)],
+    },
+    lean: Some(Form { description: "Read a file.", arguments: &[required("path", Text)] }),
+};
+
+const WRITE: Spec = Spec {
+    name: "write",
+    full: Form {
+        description: "Create or replace a file, making its folders.",
+        arguments: &[required("path", Text), required("content", Text)],
+    },
+    lean: Some(Form { description: "Write a file.", arguments: &[required("path", Text), required("content", Text)] }),
+};
+
+const EDIT: Spec = Spec {
+    name: "edit",
+    full: Form {
+        description: "Replace exact text in a file. Each oldText must occur once in it. All apply, or none.",
+        arguments: &[
+            required("path", Text),
+            required("edits", ListOf(&Fields(&[required("oldText", Text), required("newText", Text)]))),
+        ],
+    },
+    lean: Some(Form {
+        description: "Replace text in a file.",
+        arguments: &[required("path", Text), required("oldText", Text), required("newText", Text)],
+    }),
+};
+
+const EXEC: Spec = Spec {
+    name: "exec",
+    full: Form {
+        description: "Run a shell command, without input. Its background processes stop when it ends.",
+        arguments: &[
+            required("command", Text),
+            optional("workdir", Text),
+            rare("env", Object),
+            optional("timeoutSeconds", Number).noted("Default 300."),
+            optional("elevated", Flag).shown(Shown::WhenConfined).noted("Ask the owner to run it unconfined."),
+        ],
+    },
+    lean: Some(Form { description: "Run a shell command.", arguments: &[required("command", Text)] }),
+};
+
+const WEB_FETCH: Spec = Spec {
+    name: "web_fetch",
+    full: Form { description: "Get a web page as text.", arguments: &[required("url", Text)] },
+    lean: Some(Form { description: "Get a web page.", arguments: &[required("url", Text)] }),
+};

@@ -1,0 +1,133 @@
+//! Whom a prompt is for: what that session can do, and so which tools, skills and files it is shown.
+
+use std::path::Path;
+
+use baton_domain::{
+    AgentId, PromptSize, ToolDefinition,
+    policy::{AgentPolicy, Policy, SandboxMode, Visibility},
+    session_tools::SessionTool,
+    tools::{self, Offer},
+};
+
+use super::Recipe;
+
+/// The most agents, and the most aliases, that a prompt names. `agents_list` and refusals name the rest.
+const LISTED: usize = 24;
+
+pub struct Reader<'a> {
+    pub recipe: &'a Recipe,
+    pub policy: &'a Policy,
+    pub agent: &'a AgentPolicy,
+    pub workspace: &'a Path,
+}
+
+/// Another agent that the reader can give work to.
+pub struct Colleague<'a> {
+    pub agent: &'a AgentPolicy,
+    pub by_send: bool,
+    pub by_spawn: bool,
+}
+
+impl<'a> Reader<'a> {
+    /// Absent if the recipe's config has no such agent.
+    pub fn new(recipe: &'a Recipe) -> Option<Self> {
+        let policy = &recipe.config.policy;
+        let workspace = &recipe.config.agent(&recipe.agent)?.workspace;
+        Some(Self { recipe, policy, agent: policy.agent(&recipe.agent)?, workspace })
+    }
+
+    fn permits(&self, tool: SessionTool) -> bool {
+        self.recipe.rights.permits(tool.name())
+    }
+
+    /// Whether a session tool is permitted, and has something to work on.
+    pub fn can_use(&self, tool: SessionTool) -> bool {
+        let spawns = self.permits(SessionTool::Spawn) && self.agent.subagents.max_depth > 0;
+        let reaches_others = match self.policy.visibility {
+            Visibility::Own => false,
+            // Even an agent that cannot spawn may have subagents that were made through the API.
+            Visibility::Tree => {
+                self.agent.subagents.max_depth > 0 || self.policy.agents.iter().any(|other| self.may_talk_to(&other.id))
+            }
+            Visibility::Agent | Visibility::All => true,
+        };
+        self.permits(tool)
+            && match tool {
+                SessionTool::Spawn | SessionTool::AgentsList => spawns,
+                SessionTool::Send | SessionTool::Bridge | SessionTool::List | SessionTool::Subagents => reaches_others,
+                SessionTool::Yield | SessionTool::SpawnStatus => spawns || reaches_others,
+                SessionTool::History | SessionTool::Status | SessionTool::ReadResult => true,
+            }
+    }
+
+    /// Whether it can hand work to anybody.
+    pub fn delegates(&self) -> bool {
+        [SessionTool::Send, SessionTool::Spawn, SessionTool::Bridge].into_iter().any(|tool| self.can_use(tool))
+    }
+
+    /// A sandbox, unlike the default confinement, cannot be left.
+    fn may_elevate(&self) -> bool {
+        self.agent.sandbox.mode != SandboxMode::Off && self.recipe.sandbox.is_none() && self.agent.exec.may_elevate
+    }
+
+    fn may_talk_to(&self, other: &AgentId) -> bool {
+        let allowed = self.policy.agent_to_agent.as_ref();
+        *other != self.agent.id && allowed.is_some_and(|set| set.contains(&self.agent.id) && set.contains(other))
+    }
+
+    pub fn colleagues(&self) -> impl Iterator<Item = Colleague<'a>> {
+        let (sends, spawns) = (self.can_use(SessionTool::Send), self.can_use(SessionTool::Spawn));
+        let others = self.policy.agents.iter().filter(|other| other.id != self.agent.id);
+        let colleagues = others.map(move |agent| Colleague {
+            agent,
+            by_send: sends && self.may_talk_to(&agent.id),
+            by_spawn: spawns && self.agent.subagents.allow_agents.contains(&agent.id),
+        });
+        colleagues.filter(|colleague| colleague.by_send || colleague.by_spawn).take(LISTED)
+    }
+
+    pub fn aliases(&self) -> impl Iterator<Item = (&'a String, &'a baton_domain::ModelRef)> {
+        self.policy.models.aliases.iter().take(if self.can_use(SessionTool::Spawn) { LISTED } else { 0 })
+    }
+
+    /// Baton's own tools that can work here, and then those of MCP servers.
+    pub fn tools(&self) -> Vec<ToolDefinition> {
+        let Recipe { size, rights, mcp_tools, .. } = self.recipe;
+        // The lean prompt gives each colleague one way to be reached, and prefers the send.
+        let spawned = self.colleagues().filter(|it| it.by_spawn && (*size == PromptSize::Full || !it.by_send));
+        let offer = Offer {
+            size: *size,
+            agents: [self.agent].into_iter().chain(spawned.map(|it| it.agent)).map(|it| it.id.as_str()).collect(),
+            aliases: self.aliases().map(|(alias, _)| alias.as_str()).collect(),
+            runs_commands: rights.permits("exec"),
+            confined: self.may_elevate(),
+        };
+        let usable = |name: &str| SessionTool::named(name).map_or_else(|| rights.permits(name), |it| self.can_use(it));
+        let own = tools::all().filter(|spec| usable(spec.name)).filter_map(|spec| spec.offered(&offer));
+        own.chain(mcp_tools.iter().filter(|tool| rights.permits(&tool.name)).cloned()).collect()
+    }
+
+    /// The built-in skills are about delegating, in more words than a lean prompt's model can use.
+    pub fn skills(&self) -> Option<String> {
+        let with_built_in = self.recipe.size == PromptSize::Full && self.delegates();
+        let skills = self.recipe.workspace.offered().filter(|skill| with_built_in || !skill.is_built_in());
+        let lines: String =
+            skills.map(|skill| format!("\n- {}: {} ({})", skill.name, skill.description, skill.path.display())).collect();
+        (!lines.is_empty() && self.recipe.rights.permits("read"))
+            .then(|| format!("# Skills\nWhen a request fits one of these, read its file first and follow it.{lines}"))
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = String> {
+        let files = self.recipe.workspace.bootstrap.iter().filter(|file| file.for_subagents || !self.recipe.subagent);
+        let files = files.filter(|file| self.recipe.private || !file.private);
+        files.map(|file| format!("# {} in your workspace\n{}", file.name, file.text))
+    }
+}
+
+/// An agent's id, and its name for people if that is another.
+pub fn introduce(agent: &AgentPolicy) -> String {
+    match &agent.name {
+        Some(name) if name != agent.id.as_str() => format!("{} ({name})", agent.id),
+        _ => agent.id.to_string(),
+    }
+}
