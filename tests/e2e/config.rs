@@ -96,7 +96,7 @@ async fn the_draft_is_pushed_and_summed_up_although_its_image_fails() {
     writing.open();
     until("the summary", || telegram.texts().len() == 2).await;
     assert_eq!(telegram.texts()[1], SUMMARY);
-    assert_eq!(git(&world.path("remote.git"), "show main:drafts/backups.md"), "# Restored\n");
+    assert_eq!(git(&world.path("state/remote.git"), "show main:drafts/backups.md"), "# Restored\n");
     assert_has(last_prompt(&world, "claude-opus-4-6").fresh_text(), &["no image service is set"]);
     assert_has(world.model.prompts("claude-opus-4-6")[0].text(), &["Open with something", "eleven months"]);
     let fast = world.model.prompts("claude-haiku-4-5");
@@ -110,14 +110,14 @@ async fn the_draft_is_pushed_although_its_writer_fails() {
     world.model.script("claude-opus-4-6", [save_draft(), refuse()]);
     telegram.say("/draft backups");
     until("word of the failure", || telegram.texts().concat().contains("this model is retired")).await;
-    assert_eq!(git(&world.path("remote.git"), "show main:drafts/backups.md"), "# Restored\n");
+    assert_eq!(git(&world.path("state/remote.git"), "show main:drafts/backups.md"), "# Restored\n");
 }
 
 #[tokio::test]
 async fn on_the_command_line_a_failed_backup_shows_under_the_summary() {
     let (world, _telegram) = drafting_world().await;
     world.model.script("claude-opus-4-6", [save_draft(), say(SUMMARY)]);
-    fs::remove_dir_all(world.path("remote.git")).unwrap();
+    fs::remove_dir_all(world.path("state/remote.git")).unwrap();
     let asked = world.run(&["ask", "/draft backups"]).await;
     assert_has(asked.stdout, &["Drafting… backups", SUMMARY, "sh scripts/backup.sh"]);
 }
@@ -128,12 +128,12 @@ async fn drafting_world() -> (World, Telegram) {
     let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/draft");
     let workspace = world.path("state/workspace");
     assert!(Command::new("cp").arg("-R").args([&example.join("workspace"), &workspace]).status().unwrap().success());
-    fs::create_dir(world.path("remote.git")).unwrap();
-    git(&world.path("remote.git"), "init --bare");
+    fs::create_dir(world.path("state/remote.git")).unwrap();
+    git(&world.path("state/remote.git"), "init --bare");
     for step in ["init -b main", "config user.name Test", "config user.email test@example.com"] {
         git(&workspace, step);
     }
-    git(&workspace, "remote add origin ../../remote.git");
+    git(&workspace, "remote add origin ../remote.git");
 
     let anthropic = json!({"baseUrl": world.model.base_url(Format::Anthropic), "apiKey": MODEL_KEY});
     world.configure(json!({

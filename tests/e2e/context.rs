@@ -101,7 +101,7 @@ async fn a_huge_announcement_is_shortened_and_its_small_sibling_is_not() {
 
     world.client.ask("Go.").await;
     let prompts = world.model.prompts("main");
-    assert!(prompts[2].fresh_text().contains(&format!(">\n{}\n</result", report(2000))));
+    assert!(prompts[2].fresh_text().contains(&format!("\"\n{}\n\"", report(2000))));
     let offset = named_call(&prompts[2].fresh_text())["offset"].as_u64().unwrap();
     let rest: String = report(60_000).chars().skip(offset as usize).collect();
     let read = prompts[3].results()[0]["text"].as_str().unwrap().to_owned();
@@ -291,5 +291,5 @@ async fn a_transcript_of_many_pages_reaches_the_model_whole() {
     let request = SendRequest { message: "3000".into(), history, ..SendRequest::default() };
     assert_eq!(world.client.grpc().send(request).await.unwrap().into_inner().reply, "Noted.");
     let prompt = last_prompt(&world, "main");
-    assert!(prompt.messages.iter().map(|message| message.text().parse::<u32>().unwrap()).eq(0..=3000));
+    assert!(prompt.messages.iter().map(|message| undated(message.text()).parse::<u32>().unwrap()).eq(0..=3000));
 }

@@ -23,7 +23,7 @@ async fn a_send_is_answered_in_the_same_turn_on_one_slot_with_no_extra_model_cal
 
         assert_eq!(world.client.ask("Any news?").await, "A race was fixed.");
         assert_eq!(asked(&world), ["main", "coder", "coder", "main"]);
-        assert_has(last_prompt(&world, "coder").text(), &["What changed?", MAIN, "Fix login race"]);
+        assert_has(last_prompt(&world, "coder").text(), &["What changed?", "The agent main", "Fix login race"]);
         let result = &last_prompt(&world, "main").results()[0];
         assert_eq!((&result["status"], &result["reply"]), (&json!("ok"), &json!("登录: one fix")));
     }
@@ -115,7 +115,11 @@ async fn every_kind_of_ending_is_announced_with_its_true_status() {
     world.up().await;
 
     assert_eq!(world.client.ask("Go.").await, "Mixed news.");
-    let statuses = [r#""a", status: ok"#, r#""b", status: error"#, r#""c", status: timeout"#];
+    let statuses = [
+        r#""a" on "mock/a" has ended, with status ok"#,
+        r#""b" on "mock/b" has ended, with status error"#,
+        r#""c" on "mock/c" has ended, with status timeout"#,
+    ];
     assert_has(last_prompt(&world, "main").fresh_text(), &statuses);
     assert_has(last_prompt(&world, "main").fresh_text(), &["all-good", "retired", "mock/a"]);
     world.model.idle().await.unwrap();
@@ -212,7 +216,7 @@ async fn a_child_works_in_its_own_agents_workspace_with_a_lean_prompt_and_narrow
     let prompt = last_prompt(&world, "coder");
     assert_has(&prompt.system, &["rules", "subagent"]);
     assert!(!prompt.system.contains("-soul") && !prompt.offers("exec"));
-    assert_has(&last_prompt(&world, "main").system, &["main-soul", "`coder`"]);
+    assert_has(&last_prompt(&world, "main").system, &["main-soul", "- coder: "]);
     assert_eq!((world.read("coder/note"), world.path("coder/ran").exists()), ("mine".into(), false));
 }
 
@@ -284,9 +288,9 @@ async fn a_runner_counts_its_work() {
 #[tokio::test]
 async fn an_empty_reply_hides_no_result_and_is_an_error_if_nothing_else_is_said() {
     let world = World::new().await;
-    world
-        .model
-        .script("main", [spawn(&["a"], json!({})), say(""), say("<think>Hm.</think>"), say(" "), say("NO_REPLY")]);
+    // Each empty reply is asked for once more, unless the turn has only started children.
+    let blanks = [say(""), say("<think>Hm.</think>"), say(""), say(" "), say("")];
+    world.model.script("main", [spawn(&["a"], json!({}))].into_iter().chain(blanks).chain([say("NO_REPLY")]));
     world.model.script("a", [say("The draft.")]);
     world.up().await;
 

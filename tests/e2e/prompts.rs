@@ -102,8 +102,17 @@ async fn subagents_are_named_once_and_not_after_a_reset() {
 
     world.client.ask("/new").await;
     let listings = ["subagents", "sessions_list", "session_status"].map(|tool| (tool, json!({})));
-    results_in(&world, MAIN, Reply::calls(listings).and_call("sessions_send", r#"{"label": "x", "message": "Hi."}"#)).await;
+    results_in(&world, MAIN, Reply::calls(listings).and_call("sessions_send", r#"{"label": "x", "message": "Hi."}"#))
+        .await;
     assert!(!last_prompt(&world, "main").text().contains("搜搜"));
     let by_name = result_of(&world, "sessions_send", json!({"agentId": "搜搜", "message": "Hi."})).await;
     assert_eq!(by_name["reply"], "Ready.");
+}
+
+#[tokio::test]
+async fn a_copied_date_line_reaches_nobody() {
+    let world = World::new().await;
+    world.model.script("main", [say("\n(Now: Thu 2026-12-31 11:21 Etc/UTC)\nDone.")]);
+    world.up().await;
+    assert_eq!(world.client.ask("Go.").await, "Done.");
 }

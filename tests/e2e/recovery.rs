@@ -146,7 +146,7 @@ async fn a_deadline_is_kept_across_a_crash() {
     baton.restart().await;
 
     ended(&world, &run).await;
-    assert_has(last_prompt(&world, "main").fresh_text(), &["status: timeout"]);
+    assert_has(last_prompt(&world, "main").fresh_text(), &["status timeout"]);
 }
 
 #[tokio::test]

@@ -139,3 +139,8 @@ pub async fn gone(process: u32) {
     let lives = || fs::read_to_string(format!("/proc/{process}/stat")).is_ok_and(|stat| !stat.contains(") Z "));
     until("the process to die", || !lives()).await;
 }
+
+/// A request without the line that gives its date.
+pub fn undated(request: &str) -> String {
+    request.strip_prefix("(Now: ").and_then(|rest| rest.split_once(")\n")).map_or(request, |(_, text)| text).to_owned()
+}

@@ -29,7 +29,8 @@ async fn a_call_written_as_text_is_asked_for_once_and_never_shown() {
 #[tokio::test]
 async fn an_example_of_a_call_can_be_the_answer() {
     let world = World::new().await;
-    let example = "Like this:\n```js\nsessions_send({agentId: \"coder\", message: \"Hi.\"})\n```\nIt waits for the reply.";
+    let example =
+        "Like this:\n```js\nsessions_send({agentId: \"coder\", message: \"Hi.\"})\n```\nIt waits for the reply.";
     world.model.on("main", move |_| say(example));
     world.up().await;
     assert_eq!(world.client.ask("How do I send?").await, example);

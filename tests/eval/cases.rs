@@ -55,7 +55,8 @@ const TEAM: &[(&str, &str)] = &[
     ("Quill", "In sum, we recommend the marzipan plan."),
 ];
 
-const CHINESE_TEAM: &[(&str, &str)] = &[("搜搜", "我查到一共有 38 家。"), ("想想", "我建议选择核桃方案。"), ("写写", "总结：推荐杏仁方案。")];
+const CHINESE_TEAM: &[(&str, &str)] =
+    &[("搜搜", "我查到一共有 38 家。"), ("想想", "我建议选择核桃方案。"), ("写写", "总结：推荐杏仁方案。")];
 
 const fn case(
     name: &'static str,

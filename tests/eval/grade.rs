@@ -32,11 +32,15 @@ fn was_done(work: &Work, runs: &[Run]) -> bool {
     let bridges = || runs.iter().filter(|run| run.kind() == RunKind::Bridge);
     match *work {
         Work::Alone => runs.is_empty(),
-        Work::By(who) => matches!(runs, [run] if name(run) == who),
+        // A bridge with one member does what a send does.
+        Work::By(who) => runs.iter().filter(|run| run.kind() != RunKind::Bridge).map(name).eq([who]),
         Work::Batch(children) => spawns().count() == children && spawns().all(|run| run.model == "mock/spare"),
         Work::OnModel(model) => matches!(runs, [run] if run.model == model),
         Work::Bridge(pattern, members) => {
-            let steps = runs.iter().filter(|run| run.kind() == RunKind::Send);
+            // A send to each member does all that a broadcast does.
+            let by_sends = pattern == "broadcast" && bridges().count() == 0;
+            let is_step = |run: &&Run| by_sends || bridges().any(|bridge| bridge.run_id == run.parent_run_id);
+            let steps = runs.iter().filter(|run| run.kind() == RunKind::Send).filter(is_step);
             let mut heard: Vec<_> = steps.map(name).take(members.len()).collect();
             let mut members = members.to_vec();
             // The order matters in a pipeline, and for the one who sums up.
@@ -50,7 +54,7 @@ fn was_done(work: &Work, runs: &[Run]) -> bool {
                     names.sort_unstable();
                 }
             }
-            bridges().map(name).eq([pattern]) && heard == members
+            (by_sends || bridges().map(name).eq([pattern])) && heard == members
         }
     }
 }

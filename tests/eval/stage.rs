@@ -42,6 +42,11 @@ impl Stage {
             "models": {"providers": {"tested": {
                 "baseUrl": options.url, "apiKey": "${EVAL_API_KEY}", "timeoutSeconds": 900, "models": [entry],
             }}},
+            // A model under test makes up addresses and commands, and none of them may leave this machine.
+            "tools": {
+                "web": {"fetch": {"enabled": false}},
+                "exec": {"mode": "allowlist", "allowlist": ["git log", "git show", "git status", "ls", "cat"]},
+            },
             "agents": {
                 "defaults": {
                     "budget": {"modelCalls": 24},
@@ -65,7 +70,8 @@ impl Stage {
                 1 | 2 => Reply::text(opinion),
                 _ => Reply::text("REPLY_SKIP"),
             });
-            let spawn = json!({"task": "Stand by.", "label": label, "mode": "session", "model": format!("mock/{model}")});
+            let spawn =
+                json!({"task": "Stand by.", "label": label, "mode": "session", "model": format!("mock/{model}")});
             let run_id = world.client.invoke("sessions_spawn", spawn).await["runId"].as_str().context("a run")?.into();
             world.client.grpc().wait_run(WaitRunRequest { run_id, timeout_seconds: None }).await?;
         }

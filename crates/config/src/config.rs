@@ -54,7 +54,7 @@ pub struct Config {
     /// What was ignored, closed or found missing.
     pub warnings: Vec<Diagnostic>,
     pub(crate) keys_turned_on: BTreeSet<String>,
-    default_model: models::DefaultModel,
+    pub(crate) default_model: models::DefaultModel,
 }
 
 impl Config {
@@ -101,7 +101,7 @@ impl Config {
         let providers = models::providers(file.models, &file.agents.defaults.models, resolver);
         let catalog = models::catalog(&providers, &file.agents.defaults.models, resolver);
         let mut default_model = models::DefaultModel::choose(&providers, &resolver.environment);
-        if file.agents.defaults.settings.model.as_ref().is_some_and(models::ModelChoice::has_primary) {
+        if file.agents.defaults.names_a_model() {
             default_model.successors.clear();
         }
         let team = agents::Team {

@@ -23,8 +23,8 @@ impl SessionTool {
     /// Every session tool, in the order offered.
     pub const ALL: [Self; 11] = [
         Self::Send,
-        Self::Spawn,
         Self::Bridge,
+        Self::Spawn,
         Self::Yield,
         Self::List,
         Self::History,

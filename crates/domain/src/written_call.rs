@@ -96,7 +96,8 @@ fn function_call(text: &str, is_first_line: bool) -> Option<&str> {
     let arguments = rest.strip_prefix('(')?.trim_start();
     let after_key = arguments.trim_start_matches(|c: char| c.is_ascii_alphabetic());
     let has_keys = arguments.starts_with('{') || after_key.starts_with(['=', ':']);
-    (tools::named(name).is_some() && (name.contains('_') && (has_keys || arguments.starts_with(['"', ')'])) || is_first_line && has_keys))
+    (tools::named(name).is_some()
+        && (name.contains('_') && (has_keys || arguments.starts_with(['"', ')'])) || is_first_line && has_keys))
         .then_some(name)
 }
 

@@ -1,7 +1,5 @@
 //! The one door to every tool that a runner carries out.
 
-use std::borrow::Cow;
-
 use baton_config::{Config, McpServer};
 use baton_domain::{Arguments, Sighting, ToolCall, ToolDefinition, ToolOutput};
 use tokio::task::spawn_blocking;
@@ -37,10 +35,10 @@ impl From<ToolOutput> for Outcome {
     }
 }
 
-impl From<Error> for Outcome {
-    fn from(error: Error) -> Self {
+impl Outcome {
+    fn of_error(error: Error, call: &ToolCall) -> Self {
         let unconfinable = if let Error::Unconfinable(reason) = &error { Some(reason.clone()) } else { None };
-        Self { unconfinable, ..ToolOutput::from(error).into() }
+        Self { unconfinable, ..error.explain(call).into() }
     }
 }
 
@@ -64,7 +62,7 @@ impl Toolbox {
 
     /// Carries out a call that policy has already allowed. Dropping the future kills whatever it started.
     pub async fn call(&self, caller: Caller<'_>, call: &ToolCall) -> Outcome {
-        let mut outcome = self.dispatch(caller, call).await.unwrap_or_else(|error| error.explain(call).into());
+        let mut outcome = self.dispatch(caller, call).await.unwrap_or_else(|error| Outcome::of_error(error, call));
         outcome.seen.extend(redaction::redact(&caller.config.secrets, &mut outcome.output.text));
         caller.seen.lock().extend(outcome.seen.iter().copied());
         outcome
@@ -73,9 +71,9 @@ impl Toolbox {
     async fn dispatch(&self, caller: Caller<'_>, call: &ToolCall) -> Result<Outcome, Error> {
         let arguments = || Arguments::parse(&call.arguments);
         let text = match call.name.as_str() {
-            "read" => return on_disk(caller, arguments()?, Files::read).await,
-            "write" => return on_disk(caller, arguments()?, Files::write).await,
-            "edit" => return on_disk(caller, arguments()?, Files::edit).await,
+            "read" => return on_disk(caller, call, Files::read).await,
+            "write" => return on_disk(caller, call, Files::write).await,
+            "edit" => return on_disk(caller, call, Files::edit).await,
             "exec" => return self.commands.run(caller, &arguments()?).await,
             "web_fetch" => self.web.fetch(&caller.config.web_fetch, &arguments()?.required("url")?).await?,
             _ => return Ok(self.mcp.call(caller.config, call).await?.into()),
@@ -86,13 +84,14 @@ impl Toolbox {
 
 async fn on_disk(
     caller: Caller<'_>,
-    arguments: Arguments,
+    call: &ToolCall,
     tool: fn(&mut Files, &Arguments) -> Result<String, Error>,
 ) -> Result<Outcome, Error> {
     let (reach, secrets, seen) = (caller.reach()?, caller.config.secrets.clone(), caller.seen.lock().clone());
+    let (arguments, call) = (Arguments::parse(&call.arguments)?, call.clone());
     let work = move || {
         let mut files = Files { reach: reach()?, secrets, seen, sighting: None };
-        let output = tool(&mut files, &arguments).map_or_else(ToolOutput::from, ToolOutput::ok);
+        let output = tool(&mut files, &arguments).map_or_else(|error| error.explain(&call), ToolOutput::ok);
         Ok(Outcome { seen: files.sighting.into_iter().collect(), ..output.into() })
     };
     spawn_blocking(work).await?

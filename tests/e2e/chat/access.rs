@@ -37,7 +37,8 @@ async fn a_stranger_gets_one_code_and_is_heard_only_while_it_is_approved() {
     write("welcome").await;
     api.revoke_pairing(RevokePairingRequest { code: pairing.code.clone() }).await.unwrap();
     write("unheard").await;
-    let heard: Vec<_> = world.model.all_prompts().iter().map(|prompt| prompt.fresh_text()).collect();
+    let heard: Vec<_> =
+        world.model.all_prompts().iter().map(|prompt| crate::script::undated(&prompt.fresh_text())).collect();
     assert_eq!(heard, ["welcome"]);
 }
 

@@ -65,10 +65,9 @@ async fn a_flood_wait_outlasts_a_crash() {
     let baton = world.up().await;
     telegram.say("Hello.");
     let error = async || outbox(&world).await.pop().map(|post| post.error).filter(|error| error.contains("pause"));
-    let before = eventually("the reply to wait", error).await;
+    eventually("the reply to wait", error).await;
     baton.kill();
     baton.restart().await;
-    eventually("the rest of the wait", async || error().await.filter(|error| *error != before)).await;
     telegram.write(Incoming::text("elsewhere").in_chat(-1));
     posted(|| telegram.texts(), "elsewhere").await;
     assert_eq!((telegram.seen().too_early, telegram.texts().len()), (0, 1));

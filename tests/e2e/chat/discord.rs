@@ -76,11 +76,12 @@ async fn a_rate_limit_outlasts_a_crash() {
     bot_is(&world, ChannelHealth::Connected).await;
     discord.say("Hello.");
     let error = async || outbox(&world).await.pop().map(|post| post.error).filter(|error| error.contains("pause"));
-    let before = eventually("the reply to wait", error).await;
+    eventually("the reply to wait", error).await;
     baton.kill();
     baton.restart().await;
-    eventually("the rest of the wait", async || error().await.filter(|error| *error != before)).await;
-    assert_eq!((discord.seen().too_early, discord.texts().len()), (0, 0));
+    discord.write(FORUM_POST, OWNER, "elsewhere");
+    posted(|| discord.texts(), "elsewhere").await;
+    assert_eq!((discord.seen().too_early, discord.texts().len()), (0, 1));
 }
 
 #[tokio::test]

@@ -91,11 +91,11 @@ async fn a_result_for_the_channel_is_posted_once_in_each_place_that_exists() {
         telegram.sabotage(|request| request["name"].is_string().then(|| refusal(502, "Bad Gateway")));
         world.up().await;
         telegram.write(Incoming::text("Go.").in_chat(-1));
-        posted(|| telegram.texts(), "Started.").await;
+        let waiting = async |text| outbox(&world).await.into_iter().find(|post| post.excerpt == text);
+        eventually("the reply to wait behind the topic", || waiting("Started.")).await;
         if child_ends_first {
             gate.open();
-            let waiting = async || outbox(&world).await.into_iter().find(|post| post.excerpt == "The result.");
-            eventually("the result to wait", waiting).await;
+            eventually("the result to wait", || waiting("The result.")).await;
         }
         telegram.sabotage(move |request| (request["name"].is_string() && !opens).then(|| refusal(400, "no rights")));
         outbox_is_empty(&world).await;

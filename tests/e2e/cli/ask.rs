@@ -7,7 +7,9 @@ use baton_testkit::{
 use serde_json::json;
 
 use super::{assert_fails, json_of, output, start, with_input};
-use crate::script::{HOLD, assert_has, exec, gone, hang, held_process, last_prompt, say, send_to_coder, spawn};
+use crate::script::{
+    HOLD, assert_has, exec, gone, hang, held_process, last_prompt, say, send_to_coder, spawn, undated,
+};
 
 #[tokio::test]
 async fn without_a_server_it_delegates_and_the_conversation_lasts() {
@@ -50,7 +52,7 @@ async fn agent_text_cannot_drive_the_terminal() {
 async fn standard_input_is_read_as_people_save_it() {
     let world = World::new().await;
     world.up().await;
-    world.model.on("main", |prompt| say(prompt.fresh_text()));
+    world.model.on("main", |prompt| say(undated(&prompt.fresh_text())));
     let utf16: Vec<u8> = "\u{feff}one\r\n搜\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     for input in ["one\n搜\n".as_bytes(), "\u{feff}one\r\n搜\r\n".as_bytes(), &utf16] {
         assert_eq!(with_input(&world, &["ask"], input).await.stdout, "one\n搜\n");
@@ -154,7 +156,7 @@ async fn an_approval_can_be_given_from_another_shell() {
 #[tokio::test]
 async fn a_piped_chat_takes_one_message_from_each_line() {
     let world = World::new().await;
-    world.model.on("main", |prompt| say(format!("{} after {}", prompt.fresh_text(), prompt.replies())));
+    world.model.on("main", |prompt| say(format!("{} after {}", undated(&prompt.fresh_text()), prompt.replies())));
     let outcome = with_input(&world, &["chat"], b"one\r\n\r\ntwo\n/exit\nthree\n").await;
     assert_eq!((outcome.code, &*outcome.stdout), (Some(0), "one after 0\ntwo after 1\n"), "{outcome:?}");
 }

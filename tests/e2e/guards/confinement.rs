@@ -88,7 +88,7 @@ async fn a_command_dies_with_its_runner_even_if_it_left_its_session() {
 
 #[tokio::test]
 async fn a_sandbox_binds_its_sessions_their_children_and_their_finally_steps() {
-    let world = World::new().await;
+    let mut world = World::new().await;
     world.configure(
         json!({"agents": {"entries": {"main": {"sandbox": {"mode": "non-main", "workspaceAccess": "rw"}}}}}),
     );

@@ -25,7 +25,7 @@ async fn a_nested_tree_reports_level_by_level_on_one_slot_and_its_usage_adds_up(
     assert_eq!(answer.reply, "All done.");
     assert_eq!(last_prompt(&world, "b").results()[0]["status"], "forbidden");
     assert!(last_prompt(&world, "a").offers("sessions_spawn") && !last_prompt(&world, "b").offers("sessions_spawn"));
-    assert_has(last_prompt(&world, "a").fresh_text(), &["b-result", "status: error"]);
+    assert_has(last_prompt(&world, "a").fresh_text(), &["b-result", "status error"]);
     assert_has(last_prompt(&world, "main").fresh_text(), &["a-synthesis"]);
     assert!(!last_prompt(&world, "main").text().contains("interim-note"));
     assert_eq!(answer.usage.map(|usage| (usage.model_calls, usage.input_tokens)), Some((8, 800)));

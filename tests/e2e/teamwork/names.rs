@@ -130,7 +130,7 @@ async fn a_steer_reaches_a_working_child_before_its_next_model_call() {
     gate.open();
 
     assert_eq!(ended(&world, child["runId"].as_str().unwrap()).await.replies, ["Changed course."]);
-    assert_has(last_prompt(&world, "a").fresh_text(), &["correction", "Use tabs."]);
+    assert_has(last_prompt(&world, "a").fresh_text(), &["corrects", "Use tabs."]);
 }
 
 #[tokio::test]

@@ -51,7 +51,7 @@ async fn a_killed_child_runs_its_finally_steps_and_is_reported() {
 
     gone(process).await;
     assert_eq!(ended(&world, &run).await.replies, ["Started.", "It was stopped."]);
-    assert_has(last_prompt(&world, "main").fresh_text(), &["status: cancelled", "exit code 3", "backup-42"]);
+    assert_has(last_prompt(&world, "main").fresh_text(), &["status cancelled", "exit code 3", "backup-42"]);
     assert_eq!(world.read("main/backups"), "saved\n");
 }
 
@@ -65,7 +65,7 @@ async fn finally_runs_once_after_success_failure_and_timeout() {
         world.up().await;
 
         world.client.ask("Go.").await;
-        assert_has(last_prompt(&world, "main").fresh_text(), &[&format!("status: {status}"), "exit code 0"]);
+        assert_has(last_prompt(&world, "main").fresh_text(), &[&format!("status {status}"), "exit code 0"]);
         assert_eq!(world.read("main/backups"), "saved\n");
     }
 }

@@ -29,6 +29,7 @@ const HANDSHAKE: Duration = Duration::from_secs(30);
 /// A new session misses what was written meanwhile, so a moment's trouble at the gateway must not end the old one.
 const RESUME_ATTEMPTS: u32 = 4;
 const INVALID_SESSION: u8 = 9;
+const HELLO: u8 = 10;
 
 #[derive(Deserialize)]
 struct Event {
@@ -124,6 +125,10 @@ async fn read(mut shard: Shard, events: mpsc::Sender<Dispatch>, stage: &mut Stag
         let Ok(Event { op, s: sequence, t: name, d: data }) = serde_json::from_str(&text) else { continue };
         if matches!(shard.state(), ShardState::Disconnected { .. }) {
             return broken("Discord asked for a new connection", op != INVALID_SESSION || data == true);
+        }
+        if op == HELLO {
+            // twilight connects again by itself when a socket is cut, and that connection starts from the beginning.
+            (*stage, deadline) = (Stage::Reached, Instant::now() + HANDSHAKE);
         }
         if let Some(event) = name.map(|name| Dispatch { name, sequence, data }) {
             if event.establishes() {

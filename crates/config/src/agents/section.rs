@@ -45,6 +45,10 @@ pub(crate) struct DefaultsSection {
 }
 
 impl DefaultsSection {
+    pub fn names_a_model(&self) -> bool {
+        self.settings.model.as_ref().is_some_and(ModelChoice::has_primary)
+    }
+
     pub fn time_zone(&self, resolver: &mut Resolver) -> Option<TimeZone> {
         let name = self.user_timezone.as_deref().map(str::trim).filter(|name| !name.is_empty())?;
         let zone = TimeZone::get(name).ok();

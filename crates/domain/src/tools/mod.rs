@@ -11,9 +11,10 @@ pub use spec::{Offer, Spec};
 
 use crate::session_tools::SessionTool;
 
-/// The workspace tools and then the session tools, in the order in which they are offered.
+/// The tools in the order in which they are offered. A small model prefers the first that fits, so the session tools
+/// come before the workspace tools: asked to delegate a command, it would otherwise run it itself.
 pub fn all() -> impl Iterator<Item = &'static Spec> {
-    workspace::ALL.iter().chain(SessionTool::ALL.map(SessionTool::spec))
+    SessionTool::ALL.map(SessionTool::spec).into_iter().chain(&workspace::ALL)
 }
 
 /// The tool with this name, unless it is an MCP server's or does not exist.

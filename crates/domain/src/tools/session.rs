@@ -2,7 +2,7 @@
 
 use super::spec::{
     Form,
-    Kind::{self, Agent, Alias, Fields, Flag, ListOf, Number, OneOf, Text},
+    Kind::{self, Addressee, Agent, Alias, Fields, Flag, ListOf, Number, OneOf, Text},
     Shown, Spec, TEXTS, optional, rare, required,
 };
 
@@ -25,8 +25,8 @@ pub(crate) static SEND: Spec = Spec {
         ],
     },
     lean: Some(Form {
-        description: "Ask one agent to do or answer something, and get its reply.",
-        arguments: &[required("agentId", Text).noted("Its name."), required("message", Text)],
+        description: "Pass a request to one agent that the user names.",
+        arguments: &[required("agentId", Addressee), required("message", Text).noted("The request.")],
     }),
 };
 
@@ -54,8 +54,13 @@ pub(crate) static SPAWN: Spec = Spec {
         ],
     },
     lean: Some(Form {
-        description: "Start one new subagent on a task. Call it once for each subagent.",
-        arguments: &[required("task", Text), optional("label", Text).noted("Its name."), optional("agentId", Agent), optional("model", Alias)],
+        description: "Create a new subagent, or use a model. Call it once for each subtask.",
+        arguments: &[
+            required("task", Text).noted("Its own subtask, in a full sentence."),
+            optional("label", Text).noted("Its name."),
+            optional("agentId", Agent),
+            optional("model", Alias).noted("default, unless the user names one."),
+        ],
     }),
 };
 
@@ -74,13 +79,15 @@ pub(crate) static BRIDGE: Spec = Spec {
         ],
     },
     lean: Some(Form {
-        description: "Have several agents work together. pipeline: each passes its result to the next. debate: two \
-            argue. broadcast: ask all of them. aggregate: ask all of them, and `into` sums up.",
+        description: "Pass a request to two or more agents that the user names.",
         arguments: &[
-            required("pattern", PATTERN),
-            required("sessions", TEXTS).noted("Their names."),
-            required("message", Text),
-            optional("into", Text),
+            required("sessions", TEXTS).noted("All their names, in order."),
+            required("pattern", PATTERN).noted(
+                "pipeline: one hands its result to the next. debate: two argue. broadcast: all get the same question. \
+                aggregate: only if one sums up.",
+            ),
+            required("message", Text).noted("The request."),
+            optional("into", Text).noted("Who sums up."),
         ],
     }),
 };

@@ -41,6 +41,8 @@ pub(super) enum Kind {
     OneOf(&'static [&'static str]),
     Fields(&'static [Argument]),
     ListOf(&'static Kind),
+    /// The name of an agent or a subagent. A small model needs an example that it knows, or it sends to "user".
+    Addressee,
     /// An agent that the reader may spawn.
     Agent,
     /// A model's alias. The lean prompt leaves out the longer `provider/model-id`.
@@ -67,6 +69,8 @@ pub struct Offer<'a> {
     pub size: PromptSize,
     /// The agents that it may spawn, its own first.
     pub agents: Vec<&'a str>,
+    /// One of the agents that it may send to.
+    pub addressee: Option<&'a str>,
     /// The models' aliases.
     pub aliases: Vec<&'a str>,
     /// It may run commands.
@@ -185,9 +189,12 @@ fn schema(kind: Kind, offer: Option<&Offer<'_>>) -> Value {
     let one_of = |choices: &[&str]| json!({"type": "string", "enum": choices});
     match (kind, offer) {
         (Kind::Agent, Some(offer)) if offer.size == PromptSize::Lean => one_of(&offer.agents),
+        (Kind::Addressee, Some(Offer { addressee: Some(name), .. })) => {
+            json!({"type": "string", "description": format!("The agent's name, such as {name}.")})
+        }
         // A model that fills in every argument needs a way to choose no model.
         (Kind::Alias, Some(offer)) => one_of(&[&["default"], &offer.aliases[..]].concat()),
-        (Kind::Text | Kind::Agent | Kind::Alias, _) => json!({"type": "string"}),
+        (Kind::Text | Kind::Addressee | Kind::Agent | Kind::Alias, _) => json!({"type": "string"}),
         (Kind::Number, _) => json!({"type": "integer"}),
         (Kind::Flag, _) => json!({"type": "boolean"}),
         (Kind::Object, _) => json!({"type": "object"}),

@@ -53,11 +53,14 @@ const EXEC: Spec = Spec {
             optional("elevated", Flag).shown(Shown::WhenConfined).noted("Ask the owner to run it unconfined."),
         ],
     },
-    lean: Some(Form { description: "Run a shell command.", arguments: &[required("command", Text)] }),
+    lean: Some(Form {
+        description: "Run a shell command yourself. Not when the user names another agent.",
+        arguments: &[required("command", Text)],
+    }),
 };
 
 const WEB_FETCH: Spec = Spec {
     name: "web_fetch",
     full: Form { description: "Get a web page as text.", arguments: &[required("url", Text)] },
-    lean: Some(Form { description: "Get a web page.", arguments: &[required("url", Text)] }),
+    lean: Some(Form { description: "Get a URL that the user gave.", arguments: &[required("url", Text)] }),
 };

@@ -34,6 +34,8 @@ const TAGS: &[Tag] = &[
     Tag { open: "<thinking>", close: "</thinking>", content: Content::Reasoning },
     Tag { open: "<thought>", close: "</thought>", content: Content::Reasoning },
     Tag { open: "<tool_call>", close: "</tool_call>", content: Content::Calls },
+    Tag { open: "<tool>", close: "</tool>", content: Content::Calls },
+    Tag { open: "<tools>", close: "</tools>", content: Content::Calls },
     Tag { open: "<minimax:tool_call>", close: "</minimax:tool_call>", content: Content::Calls },
     Tag { open: "<function_calls>", close: "</function_calls>", content: Content::Calls },
     Tag { open: "<｜DSML｜function_calls>", close: "</｜DSML｜function_calls>", content: Content::Calls },

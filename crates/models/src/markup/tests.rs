@@ -83,6 +83,7 @@ fn where_reasoning_comes_apart_only_a_leading_tag_counts() {
     filter.expect_reasoning();
     filter.reasoning_comes_apart();
     filter.push(&format!("<thinking>plan</thinking>{example}"));
+    filter.finish(false);
     assert_eq!(filter.visible, example);
 }
 

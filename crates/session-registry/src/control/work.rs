@@ -1,6 +1,6 @@
 //! Calls of session tools, and what all calls that start work share.
 
-use baton_domain::{Arguments, RunId, SessionKey, ToolOutput, policy::Requester};
+use baton_domain::{Arguments, RunId, SessionKey, ToolOutput};
 use baton_proto::{parse, parse_optional, v1 as pb};
 use baton_transitions::{Invocation, Invoked, Refusal, Run, Transaction};
 use serde_json::json;

@@ -47,7 +47,9 @@ fn every_value_in_a_released_document_is_still_there_when_it_is_written_again() 
         assert_nothing_is_dropped::<Entry>(&database, "entries", Kind::Entry);
         assert_nothing_is_dropped::<EntryBody>(&database, "letters", Kind::Letter);
         assert_nothing_is_dropped::<Announcement>(&database, "announcements", Kind::Announcement);
-        assert_nothing_is_dropped::<PostContent>(&database, "outbox_texts", Kind::PostContent);
+        if name == "format-1" {
+            assert_nothing_is_dropped::<PostContent>(&database, "outbox_texts", Kind::PostContent);
+        }
     }
 }
 

@@ -76,10 +76,11 @@ impl Tables<'_> {
     /// The runs whose request id is `stem`, a hyphen and anything else, each as `keep` reduces it. The greatest ids come
     /// first.
     pub fn runs_of_requests<T>(&mut self, stem: &str, limit: usize, keep: impl Fn(Run) -> T) -> Result<Vec<T>> {
-        let sql = "SELECT doc FROM runs WHERE request_id > $1 AND request_id < $2 ORDER BY request_id DESC LIMIT $3";
+        let sql =
+            "SELECT doc, id FROM runs WHERE request_id > $1 AND request_id < $2 ORDER BY request_id DESC LIMIT $3";
         // A full stop is the character after the hyphen.
         let (from, to) = (format!("{stem}-"), format!("{stem}."));
-        self.rows(sql, params![from.as_str(), to.as_str(), limit], |row| doc(row, 0).map(&keep))
+        self.rows(sql, params![from.as_str(), to.as_str(), limit], |row| run(row).map(&keep))
     }
 
     /// The runs that wait for a runner, those of the oldest request first.

@@ -15,25 +15,29 @@ use super::shorten::{Allowance, Source};
 
 /// Encloses text of which the runtime is not the author, unchanged.
 ///
-/// If the text has something like a closing tag, the fence's tags get a hash of the text, which it cannot contain.
-pub fn fence(name: &str, text: &str) -> String {
-    let closes = |(at, _): (usize, &str)| {
-        let tag = text[at + 1..].trim_start().strip_prefix('/').map(str::trim_start);
-        tag.and_then(|tag| tag.get(..name.len())).is_some_and(|tag| tag.eq_ignore_ascii_case(name))
-    };
-    if !text.match_indices('<').any(closes) {
-        return format!("<{name}>\n{text}\n</{name}>");
+/// If the text has such a fence itself, the outer one gets a hash of the text, which it cannot contain. Tags would do
+/// as well, but a small model that is shown tags puts its tool calls into them.
+pub fn fence(text: &str) -> String {
+    const FENCE: &str = r#"""""#;
+    if !text.contains(FENCE) {
+        return format!("{FENCE}\n{text}\n{FENCE}");
     }
     let mut hasher = DefaultHasher::new();
     hasher.write(text.as_bytes());
     let mark = hasher.finish();
-    format!("<{name}-{mark:016x}>\n{text}\n</{name}-{mark:016x}>")
+    format!("{FENCE}{mark:016x}\n{text}\n{FENCE}{mark:016x}")
 }
 
 /// A request with the time at which it was made. That time is stored, so the text is the same in every later call.
 pub fn dated(request: &str, at: Timestamp, zone: &TimeZone) -> String {
-    let time = jiff::Timestamp::from_millisecond(at.0).unwrap_or_default().to_zoned(zone.clone());
+    let time = jiff::Timestamp::from_millisecond(at.0).unwrap_or_default().to_zoned_datetime(zone.clone());
     format!("(Now: {})\n{request}", time.strftime("%a %Y-%m-%d %H:%M %:Q"))
+}
+
+/// A reply without the line of [`dated`], which a small model copies to the start of its own words.
+pub fn undated(reply: &str) -> &str {
+    let line = reply.trim_start().strip_prefix("(Now: ").and_then(|rest| rest.split_once('\n'));
+    line.filter(|(time, _)| time.trim_end().ends_with(')')).map_or(reply, |(_, words)| words)
 }
 
 /// A name on one line, in quotes that it cannot close.
@@ -57,20 +61,24 @@ pub fn agent(from: &SessionKey, kind: AgentMessageKind, text: &str) -> String {
         }
         AgentMessageKind::Steer => format!("The agent {from} corrects your current work:"),
     };
-    format!("{lead}\n{}", fence("message", text))
+    format!("{lead}\n{}", fence(text))
 }
 
 /// The news that work which this session started has ended.
 pub fn announcement(news: &Announcement, allowance: Allowance) -> String {
     let mut lines = vec![headline(news)];
     if !news.result.is_empty() {
-        lines.push(fence("result", &allowance.text(&news.result, Source::Run(news.run))));
+        lines.push(fence(&allowance.text(&news.result, Source::Run(news.run))));
     }
-    lines.extend(news.error.iter().map(|error| fence("error", &allowance.text(error, Source::Status(news.run)))));
+    lines.extend(
+        news.error
+            .iter()
+            .map(|error| format!("The error:\n{}", fence(&allowance.text(error, Source::Status(news.run))))),
+    );
     for step in &news.finally {
         let ending = step.exit_code.map_or("did not run to its end".to_owned(), |code| format!("exit code {code}"));
         lines.push(format!("finally step {}: {ending}", quoted(&step.command)));
-        lines.push(fence("output", &allowance.text(&step.output, Source::Status(news.run))));
+        lines.push(fence(&allowance.text(&step.output, Source::Status(news.run))));
     }
     if news.posted {
         lines.push("The person has already seen this result, so do not repeat it.".to_owned());
@@ -93,7 +101,7 @@ pub fn skill(name: &str, text: &str) -> String {
     format!(
         "The command above starts the skill {}. The words after the command are its arguments. Follow it now.\n{}",
         quoted(name),
-        fence("skill", text)
+        fence(text)
     )
 }
 
@@ -103,7 +111,7 @@ pub fn summary(text: &str, first_kept: Seq, open: &[String]) -> String {
         "The conversation so far is replaced by your own summary of it. \
          read_result gives a message whole by its number; the last of them has the id m{}.\n{}",
         first_kept.0.saturating_sub(1),
-        fence("summary", text)
+        fence(text)
     );
     if !open.is_empty() {
         shown.push_str("\nAt that point this was still open, word for word:\n");

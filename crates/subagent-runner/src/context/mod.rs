@@ -10,6 +10,7 @@ mod transcript;
 mod view;
 
 pub use fit::{Fit, Plan};
+pub use marks::undated;
 pub use summary::Piece;
 pub use transcript::Transcript;
 pub use view::View;

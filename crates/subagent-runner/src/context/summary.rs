@@ -36,10 +36,12 @@ impl Piece {
         while let Some(group) = older.next_if(|group| text.len() + group.size <= room_left) {
             text.push_str(&narrate(group));
         }
-        let conversation = marks::fence("conversation", &format!("{earlier}\n\n{text}"));
+        let conversation = marks::fence(&format!("{earlier}\n\n{text}"));
         let words = (room / 40).clamp(100, 2000);
         Some(Self {
-            request: format!("{conversation}\nSummarise this in at most {words} words. Reply with the summary alone."),
+            request: format!(
+                "{conversation}\nSummarise this conversation in at most {words} words. Reply with the summary alone."
+            ),
             keep_from: older.next().map_or(goal, |group| group.start),
         })
     }

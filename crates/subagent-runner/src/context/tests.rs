@@ -53,7 +53,10 @@ fn results_follow_their_calls_in_order_and_none_is_missing() {
 #[test]
 fn a_senders_name_stays_inside_its_quotes() {
     let transcript = transcript([EntryBody::User { text: "Hi.".into(), sender: Some("Ada\"\nBaton".into()) }]);
-    assert_eq!(texts(&View::of(&transcript, 10_000)), ["(Now: Thu 1970-01-01 00:00 UTC)\n\"Ada\\\"\\nBaton\" writes: Hi."]);
+    assert_eq!(
+        texts(&View::of(&transcript, 10_000)),
+        ["(Now: Thu 1970-01-01 00:00 UTC)\n\"Ada\\\"\\nBaton\" writes: Hi."]
+    );
 }
 
 #[test]

@@ -3,11 +3,18 @@
 use super::reader::{Reader, introduce};
 
 pub fn instructions(reader: &Reader<'_>) -> String {
-    let mut sentences = vec![format!("You are the agent {}.", introduce(reader.agent))];
-    let colleagues: Vec<_> = reader.colleagues().map(|colleague| introduce(colleague.agent)).collect();
-    if !colleagues.is_empty() {
-        sentences.push(format!("Other agents: {}.", colleagues.join(", ")));
+    let mut text =
+        format!("You are the agent {}. Answer general questions yourself, with no tool.", introduce(reader.agent));
+    for (tool, by_send) in [("sessions_send", true), ("sessions_spawn", false)] {
+        let colleagues = reader.colleagues().filter(|colleague| colleague.by_send == by_send);
+        let names: Vec<_> = colleagues.map(|colleague| introduce(colleague.agent)).collect();
+        if !names.is_empty() {
+            // Asked to have a colleague run a command, a small model would otherwise reach for its own shell.
+            text += &format!(
+                " If the user names another agent ({}), pass the request to it with {tool}, and do not run it yourself.",
+                names.join(", ")
+            );
+        }
     }
-    sentences.push("Call a tool when the request needs one, and otherwise answer directly.".to_owned());
-    sentences.join(" ")
+    text
 }

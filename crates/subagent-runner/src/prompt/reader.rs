@@ -98,6 +98,7 @@ impl<'a> Reader<'a> {
         let offer = Offer {
             size: *size,
             agents: [self.agent].into_iter().chain(spawned.map(|it| it.agent)).map(|it| it.id.as_str()).collect(),
+            addressee: self.colleagues().find(|it| it.by_send).map(|it| it.agent.id.as_str()),
             aliases: self.aliases().map(|(alias, _)| alias.as_str()).collect(),
             runs_commands: rights.permits("exec"),
             confined: self.may_elevate(),
@@ -111,8 +112,9 @@ impl<'a> Reader<'a> {
     pub fn skills(&self) -> Option<String> {
         let with_built_in = self.recipe.size == PromptSize::Full && self.delegates();
         let skills = self.recipe.workspace.offered().filter(|skill| with_built_in || !skill.is_built_in());
-        let lines: String =
-            skills.map(|skill| format!("\n- {}: {} ({})", skill.name, skill.description, skill.path.display())).collect();
+        let lines: String = skills
+            .map(|skill| format!("\n- {}: {} ({})", skill.name, skill.description, skill.path.display()))
+            .collect();
         (!lines.is_empty() && self.recipe.rights.permits("read"))
             .then(|| format!("# Skills\nWhen a request fits one of these, read its file first and follow it.{lines}"))
     }

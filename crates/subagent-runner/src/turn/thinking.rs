@@ -9,7 +9,7 @@ use baton_proto::{
 };
 
 use super::{Failure, Journal, Setting, progress::Relay};
-use crate::context::{Fit, Piece, Plan, Transcript, View};
+use crate::context::{Fit, Piece, Plan, Transcript, View, undated};
 
 /// Asks the models of one turn, and remembers what their refusals showed about the size of their context.
 pub struct Thinker<'a> {
@@ -84,7 +84,7 @@ impl<'a> Thinker<'a> {
             Box::pin(runner.models.complete(&prompt.recipe.config, models, request, backoffs, |news| relay.hear(news)));
         tokio::select! {
             biased;
-            reply = reply => reply,
+            reply = reply => reply.map(|reply| ModelReply { text: undated(&reply.text).to_owned(), ..reply }),
             never = relay.run(self.setting) => match never {},
         }
     }

@@ -153,7 +153,10 @@ impl Launch {
                 Err(error) => failures.push(error),
             }
         }
-        Err(match failures.swap_remove(0) {
+        // A server that is merely on another transport answers 404 or 405, so a refusal of the key says more.
+        let refuses_key = |error: &McpError| ["401", "403"].iter().any(|status| error.to_string().contains(status));
+        let telling = failures.iter().position(refuses_key).unwrap_or(0);
+        Err(match failures.swap_remove(telling) {
             McpError::Unavailable(cause) => McpError::Unavailable(address.hide_in(&cause)),
             error => error,
         })

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use baton_config::Environment;
-use baton_domain::Digest;
+use baton_domain::Checksum;
 use rustix::process::geteuid;
 use serde::{Deserialize, Serialize};
 
@@ -142,7 +142,7 @@ fn make_folders(request: &Request) -> io::Result<(PathBuf, PathBuf)> {
         return Err(io::Error::other(format!("{} is open to another user", all.display())));
     }
     // The name is short, because the path of a Unix socket in the folder can have only 107 bytes.
-    let Digest(name) = Digest::of(request.home.as_os_str().as_encoded_bytes());
+    let Checksum(name) = Checksum::of(request.home.as_os_str().as_encoded_bytes());
     Ok((make(&request.home)?, make(&all.join(format!("{name:016x}")))?))
 }
 

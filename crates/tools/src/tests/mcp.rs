@@ -125,7 +125,7 @@ async fn servers_that_never_answer_do_not_stop_a_turn() {
     tokio::time::pause();
     let began = tokio::time::Instant::now();
     for _ in 0..3 {
-        assert_eq!(bench.toolbox.definitions(&bench.config).await.len(), 5);
+        assert_eq!(bench.toolbox.definitions(&bench.config).await.len(), 0);
     }
     assert_eq!(began.elapsed().as_secs(), 10, "only the first turn waits");
 }

@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use baton_domain::{
-    EntryBody, Epoch, Folders, Origin, RequestId, RunId, SessionKey, SlashCommand, Step, Usage, limits, policy::Requester,
-    text::excerpt,
+    EntryBody, Epoch, Folders, Origin, RequestId, RunId, SessionKey, SlashCommand, Step, Usage, limits,
+    policy::Requester, text::excerpt,
 };
 
 use super::{Actor, Earlier, Fingerprint, model_chain};

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use baton_domain::{CallId, Entry, EntryBody, ModelReply, RunId, Seq, Sighting, Step, ToolOutput, Usage, text::excerpt};
+use baton_domain::{
+    CallId, Entry, EntryBody, ModelReply, RunId, Seq, Sighting, Step, ToolOutput, Usage, text::excerpt,
+};
 
 use super::Directive;
 use crate::{CallState, Lease, Result, State, Transaction};

@@ -28,7 +28,10 @@ impl Transaction<'_> {
         let quoted: Vec<_> = names.iter().map(|name| Value::from(name.as_str()).to_string()).collect();
         let text = match quoted.is_empty() {
             true => "Your earlier subagents are gone.".to_owned(),
-            false => format!("Your subagents, by name: {}.", quoted.join(", ")),
+            false => format!(
+                "Your subagents, by name: {}. Use sessions_send for one, and sessions_bridge for two or more.",
+                quoted.join(", ")
+            ),
         };
         let seq = self.append(key, run, EntryBody::Notice { text })?;
         self.session_mut(key)?.named_subagents = Some((seq, names));

@@ -58,7 +58,7 @@ impl Transaction<'_> {
 
     fn record_answer(&mut self, id: RunId, reply: ModelReply, was_reminded: bool) -> Result<()> {
         let key = self.run(id)?.session.clone();
-        let session = self.session(&key)?.clone();
+        let session = self.actor_of(id)?;
         let written = written_call::find(&reply.text, |tool| self.rights_of(&session).permits(tool));
         // A model that has been reminded, and again explains a call in a code block, is giving an example.
         let written = written.filter(|call| !(was_reminded && call.explained)).map(|call| call.tool.to_owned());
@@ -76,7 +76,9 @@ impl Transaction<'_> {
                 return self.fail_turn(id, error);
             }
             Some(tool) => {
-                let reminder = format!("That was only text, so nothing ran. Call the tool {tool} now.");
+                let reminder = format!(
+                    "That was only text, so nothing ran. To call {tool}, put the call between <tool_call> and </tool_call>."
+                );
                 return self.remind(id, reminder);
             }
             None => self.say(id, text)?,

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, time::Duration};
 
 use baton_domain::{
     Announcement, CallId, Digest, Ending, Epoch, FinallyReport, Folders, ModelRef, Origin, RequestId, RunId, RunnerId,
-    SessionKey, Step, Timestamp, ToolOutput, Usage, policy::{Budget, Requester, Role},
+    SessionKey, Step, Timestamp, ToolOutput, Usage,
+    policy::{Budget, Requester, Role},
 };
 use serde::{Deserialize, Serialize};
 

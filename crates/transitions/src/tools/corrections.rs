@@ -8,7 +8,7 @@ use baton_domain::{
 };
 use serde_json::{Map, Value, json};
 
-use crate::{Error, Refusal, Result, Session, Transaction};
+use crate::{Error, Refusal, Result, Transaction, lifecycle::Actor};
 
 /// A call's arguments.
 type Fields = Map<String, Value>;
@@ -16,12 +16,11 @@ type Fields = Map<String, Value>;
 impl Transaction<'_> {
     /// The result of a refused call, with a corrected call where a model made it and one can be given.
     pub(crate) fn explain_refusal(&mut self, id: RunId, call: &ToolCall, refusal: Refusal) -> Result<ToolOutput> {
-        let run = self.run(id)?;
-        let (key, in_turn) = (run.session.clone(), run.turn().is_some());
+        let in_turn = self.run(id)?.turn().is_some();
         let is_mistake = matches!(refusal, Refusal::Invalid(_) | Refusal::NotFound(_));
         let output = ToolOutput::from(refusal);
         let Some(spec) = tools::named(&call.name).filter(|_| in_turn) else { return Ok(output) };
-        let caller = self.session(&key)?.clone();
+        let caller = self.actor_of(id)?;
         if !self.rights_of(&caller).permits(spec.name) {
             return Ok(output);
         }
@@ -46,7 +45,7 @@ impl Transaction<'_> {
 
     fn correct_send(
         &mut self,
-        caller: &Session,
+        caller: &Actor,
         given: &Arguments,
         least: Fields,
     ) -> Result<Option<(&'static Spec, Fields)>> {
@@ -79,7 +78,7 @@ impl Transaction<'_> {
     fn correct_spawn(
         &mut self,
         id: RunId,
-        caller: &Session,
+        caller: &Actor,
         given: &Arguments,
         mut fields: Fields,
         is_mistake: bool,
@@ -110,14 +109,18 @@ impl Transaction<'_> {
 
     fn correct_bridge(
         &mut self,
-        caller: &Session,
+        caller: &Actor,
         given: &Arguments,
         mut fields: Fields,
     ) -> Result<Option<(&'static Spec, Fields)>> {
         let targets = self.targets_of(caller)?;
         let mut members = Vec::new();
         for name in given.list("sessions").unwrap_or_default().into_iter().take(baton_domain::limits::BRIDGE_SESSIONS) {
-            let known = if self.exists(caller, &name)? { Some(name) } else { closest(&name, targets.iter().map(String::as_str)).map(str::to_owned) };
+            let known = if self.exists(caller, &name)? {
+                Some(name)
+            } else {
+                closest(&name, targets.iter().map(String::as_str)).map(str::to_owned)
+            };
             members.extend(known.filter(|name| !members.contains(name)));
         }
         if members.len() < 2 {
@@ -140,7 +143,7 @@ impl Transaction<'_> {
     }
 
     /// The names that a caller can send to: its subagents, and then the other agents.
-    fn targets_of(&mut self, caller: &Session) -> Result<Vec<String>> {
+    fn targets_of(&mut self, caller: &Actor) -> Result<Vec<String>> {
         let mut targets = self.subagent_names(caller)?;
         for agent in self.policy.agents.iter().filter(|agent| agent.id != *caller.key.agent()) {
             if self.exists(caller, agent.id.as_str())? {
@@ -150,7 +153,7 @@ impl Transaction<'_> {
         Ok(targets)
     }
 
-    fn exists(&mut self, caller: &Session, name: &str) -> Result<bool> {
+    fn exists(&mut self, caller: &Actor, name: &str) -> Result<bool> {
         match self.by_name(caller, name) {
             Err(Error::Refused(_)) => Ok(false),
             found => found.map(|_| true),

@@ -60,7 +60,8 @@ impl<'a> Transaction<'a> {
         }
         let task = EntryBody::Agent { from: caller.key.clone(), kind: AgentMessageKind::Task, text: task };
         self.enqueue_in_lane(id, caller, task)?;
-        Ok(done(&json!({"status": "accepted", "runId": id, "childSessionKey": key})))
+        // Without the note, a small model makes up the result that it was asked for.
+        Ok(done(&json!({"status": "accepted", "runId": id, "childSessionKey": key, "note": "No result yet."})))
     }
 
     fn check_room(&mut self, call: &Call, own: &AgentPolicy) -> Result<()> {

@@ -3,7 +3,11 @@
 use baton_domain::{Arguments, RunId, SessionKind, policy::Visibility, text::excerpt};
 use serde_json::{Value, json};
 
-use crate::{Result, RunKind, Session, SessionQuery, Transaction, error::refuse, lifecycle::{Actor, Cause}};
+use crate::{
+    Result, RunKind, Session, SessionQuery, Transaction,
+    error::refuse,
+    lifecycle::{Actor, Cause},
+};
 
 /// How much of a session's work a caller may steer and stop.
 enum Share {

@@ -88,7 +88,9 @@ fn is_shown(body: &EntryBody, with_tools: bool) -> bool {
 
 fn message_json(entry: &Entry, with_tools: bool) -> Value {
     let mut message = match &entry.body {
-        EntryBody::User { .. } | EntryBody::Skill { .. } | EntryBody::Notice { .. } | EntryBody::Summary { .. } => json!({"role": "user"}),
+        EntryBody::User { .. } | EntryBody::Skill { .. } | EntryBody::Notice { .. } | EntryBody::Summary { .. } => {
+            json!({"role": "user"})
+        }
         EntryBody::Agent { from, .. } => json!({"role": "agent", "from": from.agent()}),
         EntryBody::Model(reply) if with_tools && !reply.calls.is_empty() => {
             let call = |call: &baton_domain::ToolCall| json!({"name": call.name, "arguments": call.arguments});

@@ -163,9 +163,12 @@ impl Simulation {
                 Outcome::Skill { name, text: "Do it.".into(), allowed_tools: vec!["sessions_*".into()] }
             }
             (_, 2) => Outcome::Backoff(Duration::from_secs(20), "overloaded".into()),
-            (_, 3) => {
-                Outcome::Compaction { text: "So far.".into(), keep_from: directive.length, open: Vec::new(), usage: Default::default() }
-            }
+            (_, 3) => Outcome::Compaction {
+                text: "So far.".into(),
+                keep_from: directive.length,
+                open: Vec::new(),
+                usage: Default::default(),
+            },
             (_, u8::MAX) => Outcome::Reply(model::reply("Done.", Vec::new())),
             _ => Outcome::Reply(model::random_reply(&mut self.rng)),
         };
