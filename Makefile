@@ -1,5 +1,5 @@
 # `make help` lists the targets.
-.PHONY: help run test lint test-cluster chaos bench eval
+.PHONY: help run test lint test-cluster sim chaos bench eval
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -14,7 +14,10 @@ test: ## Run the tests. They need no key, network service or Docker.
 
 lint: ## Check format, lints and types in every language, and the protos.
 	cargo fmt --all --check
+	rustfmt --check --edition 2024 crates/transitions/src/tools/*.rs # A macro declares these, which hides them from cargo fmt.
 	cargo clippy --locked --all-targets -- -D warnings
+	RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --lib --workspace
+	cargo deny --locked check licenses bans sources
 	cd fuzz && cargo fmt --check && cargo clippy -- -D warnings
 	buf lint
 	buf format --diff --exit-code
@@ -27,6 +30,9 @@ lint: ## Check format, lints and types in every language, and the protos.
 test-cluster: ## Bring up the compose file, and upset it under load. Needs Docker.
 	cargo build --locked
 	deploy/test/cluster
+
+sim: ## Put the registry through a million trees of seeded faults. ARGS="--seed N" replays one history.
+	cargo run --locked --release --bin baton-sim -- $(ARGS)
 
 chaos: ## Kill and freeze a cluster under load, and check that nothing is lost. Needs PostgreSQL.
 	cargo build --locked --release --bin baton --bin baton-chaos

@@ -2,6 +2,9 @@
 
 use std::{env, error::Error, fs, path::PathBuf};
 
+use heck::ToSnakeCase;
+use protox::prost_reflect::ServiceDescriptor;
+
 const ROOT: &str = "../../proto";
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -16,7 +19,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut compiler = protox::Compiler::new([ROOT])?;
     compiler.include_source_info(true).include_imports(true).open_files(files)?;
     let descriptors = compiler.encode_file_descriptor_set();
-    fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), &descriptors)?;
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("descriptors.bin"), &descriptors)?;
+    let pool = compiler.descriptor_pool();
+    let gateway = pool.get_service_by_name("baton.v1.GatewayService").ok_or("the protos have no GatewayService")?;
+    fs::write(out.join("gateway_calls.rs"), gateway_calls(&gateway))?;
 
     tonic_prost_build::configure()
         .compile_well_known_types(true)
@@ -24,4 +31,26 @@ fn main() -> Result<(), Box<dyn Error>> {
         .compile_fds(compiler.file_descriptor_set())?;
     pbjson_build::Builder::new().register_descriptors(&descriptors)?.build(&[".baton.v1"])?;
     Ok(())
+}
+
+/// A macro that hands the service's calls to another, so that the gateway need not list them.
+fn gateway_calls(service: &ServiceDescriptor) -> String {
+    let (mut plain, mut unary, mut streaming) = (String::new(), String::new(), String::new());
+    for method in service.methods() {
+        let (name, request, response) = (method.name(), method.input(), method.output());
+        let call = format!("{}({}) -> {}", name.to_snake_case(), request.name(), response.name());
+        if method.is_server_streaming() {
+            streaming += &format!("{call} as {name}Stream;");
+        } else if request.fields().any(|field| ["request_id", "timeout_seconds"].contains(&field.name())) {
+            unary += &format!("{call};");
+        } else {
+            plain += &format!("{name:?} {call};");
+        }
+    }
+    format!(
+        "/// Calls the macro `$with` on the calls of `GatewayService`. A call is `special` if it streams, or if its \
+         request has a `request_id` or a `timeout_seconds`. Any other is `plain`: it can be repeated as it is.\n\
+         #[macro_export] macro_rules! gateway_calls {{ ($with:ident) => {{ \
+         $with! {{ plain {{ {plain} }} special {{ unary {{ {unary} }} streaming {{ {streaming} }} }} }} }}; }}"
+    )
 }

@@ -22,7 +22,7 @@ const PARTS: usize = 3;
 const CHAT_EVERY: usize = 10;
 
 /// How long the cluster gets to finish once it is left alone.
-const PATIENCE: Duration = Duration::from_secs(240);
+const TIMEOUT: Duration = Duration::from_secs(240);
 
 pub struct Trees {
     telegram: Telegram,
@@ -78,7 +78,7 @@ impl Trees {
     }
 
     pub async fn tally(mut self, world: &World) -> anyhow::Result<Tally> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         let mut replies: HashMap<usize, Vec<String>> = HashMap::new();
         while let Ok(Some(answer)) = tokio::time::timeout_at(deadline.into(), self.answers.join_next()).await {
             replies.extend([answer?]);

@@ -13,6 +13,7 @@ mod dashboard;
 mod delegation;
 mod gateway;
 mod guards;
+mod load;
 mod prompts;
 mod recovery;
 mod routing;

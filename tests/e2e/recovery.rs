@@ -266,7 +266,14 @@ async fn a_turn_is_taken_back_only_when_its_runner_leaves_it_out_knowingly() {
     let channel = Endpoint::from_shared(world.cluster(1, 0).await.registries[0].url()).unwrap().connect_lazy();
     let runner = RunnerServiceClient::with_interceptor(channel, Bearer(RUNNER_TOKEN));
     let runner_id = "00000000-0000-4000-8000-000000000001".to_owned();
-    let hello = Hello { runner_id: runner_id.clone(), connection: 1, slots: 1, credit: 1, ..Hello::default() };
+    let hello = Hello {
+        runner_id: runner_id.clone(),
+        connection: 1,
+        slots: 1,
+        credit: 1,
+        protocol: baton_proto::RUNNER_PROTOCOL,
+        ..Hello::default()
+    };
     let requests = stream::iter([ClaimRequest { message: Some(Message::Hello(hello)) }]).chain(stream::pending());
     let _claim = runner.clone().claim(requests).await.unwrap();
     let renew = async |unlisted| {

@@ -10,10 +10,10 @@ use baton_service::RegistryClient;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
+    bot_lease,
     discord::Discord,
     platform::{Fault, Platform, Probe},
     telegram::Telegram,
-    tenure,
 };
 
 /// Longer than one of Telegram's long polls.
@@ -79,8 +79,8 @@ pub enum BotError {
 async fn attend(bot: Bot, registry: RegistryClient, stop: CancellationToken) -> Result<(), BotError> {
     let (root, token, client) = (&bot.api_root, bot.token.expose()?, client().await?);
     match bot.platform {
-        ChatPlatform::Telegram => tenure::attend(Telegram::new(client, root, token), &bot, &registry, &stop).await,
-        ChatPlatform::Discord => tenure::attend(Discord::new(client, root, token), &bot, &registry, &stop).await,
+        ChatPlatform::Telegram => bot_lease::attend(Telegram::new(client, root, token), &bot, &registry, &stop).await,
+        ChatPlatform::Discord => bot_lease::attend(Discord::new(client, root, token), &bot, &registry, &stop).await,
     }
     Ok(())
 }

@@ -62,7 +62,8 @@ impl Inbox {
             if changed {
                 tracing::info!(bot = self.link.bot, username, "the bot is connected");
                 report.set_health(ChannelHealth::Connected);
-                (report.username, report.error) = (username.to_owned(), String::new());
+                report.username = username.to_owned();
+                report.error = String::new();
             }
             changed
         });

@@ -3,17 +3,17 @@
 //! It speaks the platforms' protocols and decides nothing. The registry says which adapter holds a bot, whose messages
 //! are heard, and what is to be posted. Another platform is a module that implements `Platform`, and two lines in `bots`.
 
+mod bot_lease;
 mod bots;
-mod courier;
 mod discord;
 mod inbox;
 mod lenient;
 mod link;
+mod outbox_sender;
 mod pauses;
 mod platform;
 mod presence;
 mod telegram;
-mod tenure;
 mod text;
 
 use baton_config::LiveConfig;

@@ -22,7 +22,7 @@ use crate::{
     },
 };
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// As if a step had used up its retries, so that a failure is reported at once.
 const NO_RETRIES: u32 = u32::MAX;
 
@@ -124,8 +124,8 @@ async fn observe(
     call: impl Future<Output = (Status, String)>,
 ) -> Finding {
     let began = Instant::now();
-    let late = |_| (Status::Failed, format!("did not answer within {PATIENCE:?}; if it is still starting, try again"));
-    let (status, detail) = timeout(PATIENCE, call).await.unwrap_or_else(late);
+    let late = |_| (Status::Failed, format!("did not answer within {TIMEOUT:?}; if it is still starting, try again"));
+    let (status, detail) = timeout(TIMEOUT, call).await.unwrap_or_else(late);
     let detail = config.secrets.redact(&detail).into_owned();
     Finding { kind, name: name.to_string(), status, detail, milliseconds: began.elapsed().as_millis() }
 }

@@ -81,7 +81,8 @@ async fn follow(loader: Loader, mut seen: Stamps, sender: watch::Sender<Arc<Conf
         match loaded {
             Ok(config) => {
                 log_warnings(&config, Some(&current));
-                (included, reported) = (config.included.clone(), Vec::new());
+                included = config.included.clone();
+                reported = Vec::new();
                 sender.send_replace(Arc::new(config));
                 tracing::info!(path = %loader.path().display(), "applied the saved config");
             }

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
+use crate::{json::has_more_values, limits::ARGUMENT_VALUES};
+
 /// The arguments of one tool call.
 #[derive(Debug, Clone, Default)]
 pub struct Arguments(Map<String, Value>);
@@ -23,6 +25,9 @@ pub enum ArgumentError {
     /// A list holds objects or lists.
     #[error("`{0}` must be a list of strings; call the tool again with one")]
     NotTexts(&'static str),
+    /// They would take too much memory.
+    #[error("the arguments have more than {ARGUMENT_VALUES} values; pass long lists in a file, or in several calls")]
+    TooManyValues,
 }
 
 impl Arguments {
@@ -30,6 +35,9 @@ impl Arguments {
     pub fn parse(json: &str) -> Result<Self, ArgumentError> {
         if json.trim().is_empty() {
             return Ok(Self::default());
+        }
+        if has_more_values(json.as_bytes(), ARGUMENT_VALUES) {
+            return Err(ArgumentError::TooManyValues);
         }
         let map: Option<_> = serde_json::from_str(json).map_err(|error| ArgumentError::Malformed(error.to_string()))?;
         Ok(Self(map.unwrap_or_default()))
@@ -95,7 +103,8 @@ impl Arguments {
     /// A list or object, also if it was written as JSON inside a string.
     pub fn structure(&self, name: &str) -> Option<Value> {
         let value = self.get(name)?;
-        let inner = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let text = value.as_str().filter(|text| !has_more_values(text.as_bytes(), ARGUMENT_VALUES));
+        let inner = text.and_then(|text| serde_json::from_str::<Value>(text).ok());
         Some(inner.filter(|inner| inner.is_array() || inner.is_object()).unwrap_or_else(|| value.clone()))
     }
 

@@ -49,7 +49,8 @@ impl Lines {
         // A bare word counts even there, because the block may never be closed.
         if !self.fenced || WORDS.contains(&line.trim_end()) {
             while let Some((before, word)) = split_word(line) {
-                (line, last) = (before, last.or(Some(word)));
+                line = before;
+                last = last.or(Some(word));
             }
         }
         let is_fence = |mark| line.trim_start().starts_with(mark) && line.matches(mark).count() == 1;
@@ -147,7 +148,8 @@ impl StreamFilter {
             }
             out.push_str(text);
             self.space.clear();
-            (self.started, self.dropped) = (true, false);
+            self.started = true;
+            self.dropped = false;
         }
         self.space.push_str(&fresh[text.len()..]);
         self.shown = self.shown.max(end);

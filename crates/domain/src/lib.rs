@@ -3,20 +3,22 @@
 //! Nothing here does I/O or reads a clock.
 
 pub mod control_words;
+pub mod json;
 pub mod limits;
 pub mod policy;
-pub mod session_tools;
 pub mod text;
 pub mod tools;
 pub mod written_call;
 
 mod arguments;
+mod content;
 mod digest;
 mod folders;
 mod ids;
 mod key;
 mod model;
 mod origin;
+mod principal;
 mod seen;
 mod slash_command;
 mod time;
@@ -25,12 +27,14 @@ mod transcript;
 mod usage;
 
 pub use arguments::{ArgumentError, Arguments};
+pub use content::{BlobId, Content, Part};
 pub use digest::Digest;
 pub use folders::{Folder, Folders};
 pub use ids::{AgentId, CallId, Epoch, IdError, RequestId, RunId, RunnerId, Seq, Step};
 pub use key::{KeyError, SessionKey, SessionKind};
 pub use model::{ModelCatalog, ModelChain, ModelError, ModelRef, PromptSize, Thinking};
 pub use origin::{ChatAddress, Origin, Platform};
+pub use principal::Principal;
 pub use seen::{Checksum, Seen, Sighting};
 pub use slash_command::{SlashCommand, Verb, command_form, split_command};
 pub use time::Timestamp;

@@ -35,3 +35,21 @@ pub const NESTING: usize = 16;
 
 /// The most rounds that a debate can be configured to take.
 pub const DEBATE_ROUNDS: u32 = 20;
+
+/// The most sessions in a chain in which each waits for the next.
+pub const WAIT_CHAIN: usize = 256;
+
+/// The most values, such as list items and fields, in the arguments of one tool call.
+pub const ARGUMENT_VALUES: usize = 100_000;
+
+/// The most bytes in the `tools` of a spawn.
+pub const TOOL_LIST_BYTES: usize = 64 << 10;
+
+/// The most bytes in one `finally` command. Linux passes no longer argument to a shell.
+pub const FINALLY_COMMAND_BYTES: usize = 128 << 10;
+
+/// The most bytes that are kept of the output of one `finally` step. A longer one loses its middle.
+pub const FINALLY_OUTPUT_BYTES: usize = 1 << 20;
+
+/// A page of a transcript ends with the entry that takes it past this size.
+pub const PAGE_BYTES: usize = 1 << 20;

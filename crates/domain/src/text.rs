@@ -11,6 +11,15 @@ pub fn excerpt(text: &str, characters: usize) -> String {
     }
 }
 
+/// A text that has about `bytes` at most. A longer one keeps its start and its end, with a note between them.
+pub fn without_middle(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let (head, tail) = (text.floor_char_boundary(bytes / 2), text.ceil_char_boundary(text.len() - bytes / 2));
+    format!("{}\n[{} bytes are left out here.]\n{}", &text[..head], tail - head, &text[tail..])
+}
+
 /// The form in which names are compared: case, width and surrounding space do not matter.
 pub fn fold(name: &str) -> String {
     UniCase::new(name.nfkc().collect::<String>().trim()).to_folded_case()

@@ -77,6 +77,27 @@ pub enum EntryBody {
     },
 }
 
+impl EntryBody {
+    /// Its main text.
+    pub fn text(&self) -> &str {
+        match self {
+            Self::User { text, .. }
+            | Self::Agent { text, .. }
+            | Self::Skill { text, .. }
+            | Self::Notice { text }
+            | Self::Summary { text, .. } => text,
+            Self::Model(reply) => &reply.text,
+            Self::ToolResult { output, .. } => &output.text,
+            Self::Announcement(announcement) => &announcement.result,
+        }
+    }
+
+    /// The run whose end it announces, if it is an announcement.
+    pub fn announced_run(&self) -> Option<RunId> {
+        if let Self::Announcement(announcement) = self { Some(announcement.run) } else { None }
+    }
+}
+
 /// Why one agent wrote to another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

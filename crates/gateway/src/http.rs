@@ -2,14 +2,17 @@
 
 use axum::{
     Json,
-    body::Body,
+    body::{Body, Bytes},
     http::{HeaderMap, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use baton_domain::{AgentId, SessionKey};
+use baton_domain::{AgentId, SessionKey, json::has_more_values};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tonic::{Code, Status};
+
+/// For a body that is not parsed into a tree of values, and so needs no bound on their number.
+pub(crate) const ANY_VALUES: usize = usize::MAX;
 
 /// The one mapping from a gRPC code to an HTTP status and an error's `code`.
 pub(crate) fn meaning(code: Code) -> (StatusCode, &'static str) {
@@ -80,9 +83,20 @@ impl IntoResponse for HttpError {
     }
 }
 
-/// Reads a JSON body, whatever its `Content-Type` says. Admission has bounded its size.
-pub(crate) async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T, Status> {
+/// Reads a body that is to be parsed into at most `most_values` JSON values. Admission has bounded its size.
+pub(crate) async fn read_body(body: Body, most_values: usize) -> Result<Bytes, Status> {
     let bytes = axum::body::to_bytes(body, usize::MAX).await.map_err(|error| Status::from_error(error.into()))?;
+    if has_more_values(&bytes, most_values) {
+        return Err(Status::out_of_range(format!(
+            "the body has more than {most_values} JSON values; send less at once"
+        )));
+    }
+    Ok(bytes)
+}
+
+/// Reads a JSON body, whatever its `Content-Type` says.
+pub(crate) async fn read_json<T: DeserializeOwned>(body: Body, most_values: usize) -> Result<T, Status> {
+    let bytes = read_body(body, most_values).await?;
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     if malformed {
         return Err(Status::invalid_argument("the body is not UTF-8 text; encode it as UTF-8"));

@@ -36,7 +36,7 @@ pub(crate) async fn invoke(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, HttpError> {
-    let Invocation { tool, args, session_key } = http::read_json(body).await?;
+    let Invocation { tool, args, session_key } = http::read_json(body, http::ANY_VALUES).await?;
     gateway.check_invocable(&tool)?;
     let request_id = http::idempotency_key(&headers)?;
     let session_key = match session_key.as_deref().map(str::trim) {

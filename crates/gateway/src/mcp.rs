@@ -5,11 +5,16 @@
 use std::sync::Arc;
 
 use axum::{
+    body::Body,
     extract::Request,
     http::request::Parts,
     routing::{MethodRouter, any},
 };
-use baton_domain::{limits::WIRE_BYTES, session_tools::SessionTool, text::excerpt};
+use baton_domain::{
+    limits::{ARGUMENT_VALUES, WIRE_BYTES},
+    text::excerpt,
+    tools::SessionTool,
+};
 use baton_proto::v1::InvokeToolRequest;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
@@ -25,6 +30,7 @@ use rmcp::{
 use serde_json::Value;
 use tracing::{Instrument, Span};
 
+use crate::http::{HttpError, read_body};
 use crate::{Gateway, http};
 
 const INSTRUCTIONS: &str = "Delegate work to a durable team of agents. sessions_send asks one and waits. \
@@ -43,10 +49,12 @@ pub(crate) fn route(gateway: Gateway) -> MethodRouter<Gateway> {
         .enforce_origin_validation();
     let tools = move || Ok(SessionTools(gateway.clone()));
     let service = StreamableHttpService::new(tools, Arc::new(NeverSessionManager::default()), config);
-    any(move |mut request: Request| async move {
+    any(move |request: Request| async move {
+        let (mut parts, body) = request.into_parts();
         // rmcp calls the handler from a task of its own.
-        request.extensions_mut().insert(Span::current());
-        service.handle(request).await
+        parts.extensions.insert(Span::current());
+        let body = read_body(body, ARGUMENT_VALUES).await?;
+        Ok::<_, HttpError>(service.handle(Request::from_parts(parts, Body::from(body))).await)
     })
 }
 
@@ -74,7 +82,7 @@ impl ServerHandler for SessionTools {
         let policy = &self.0.config.current().policy;
         let agent = policy.agent(&policy.default_agent);
         let usable = |tool: &SessionTool| self.offers(*tool) && agent.is_some_and(|it| it.tools.permits(tool.name()));
-        let tools = SessionTool::ALL.into_iter().filter(usable).map(describe).collect();
+        let tools = SessionTool::ALL.iter().copied().filter(usable).map(describe).collect();
         Ok(ListToolsResult::with_all_items(tools).with_ttl_ms(LIST_TTL_MS).with_cache_scope(CacheScope::Private))
     }
 
@@ -111,10 +119,8 @@ impl ServerHandler for SessionTools {
 fn describe(tool: SessionTool) -> Tool {
     let definition = tool.spec().complete();
     let description = description_without_waking(tool).map_or(definition.description, str::to_owned);
-    let changes_things =
-        matches!(tool, SessionTool::Send | SessionTool::Spawn | SessionTool::Bridge | SessionTool::Subagents);
     Tool::new(definition.name, description, rmcp::model::object(definition.parameters.to_value()))
-        .annotate(ToolAnnotations::new().read_only(!changes_things))
+        .annotate(ToolAnnotations::new().read_only(tool.spec().effect.only_reads()))
 }
 
 /// An agent is woken with results and is told never to poll. An MCP client cannot be woken, and has to ask.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use baton_domain::limits::HISTORY_MESSAGES;
+use baton_domain::limits::{ARGUMENT_VALUES, HISTORY_MESSAGES};
 use baton_proto::{
     registry::v1::{CompleteRequest, control_service_client::ControlServiceClient},
     v1::{
@@ -21,7 +21,7 @@ use uuid::Uuid;
 use crate::metrics::CallMetrics;
 
 /// How long a call outlasts an outage of the registry.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 /// How long calls may go on at shutdown. It is shorter than the server's grace, so that the rest are told why they end.
 const LAST_CHANCE: Duration = Duration::from_millis(500);
 /// Keeps a stream that breaks as soon as it opens from spinning.
@@ -59,7 +59,7 @@ impl Registry {
         };
         let outcome = tokio::select! {
             biased;
-            outcome = retry(PATIENCE, || attempt(self.client.control())) => {
+            outcome = retry(TIMEOUT, || attempt(self.client.control())) => {
                 outcome.map(Response::into_inner).map_err(for_caller)
             }
             () = closing => Err(shutting_down()),
@@ -72,6 +72,7 @@ impl Registry {
         if request.history.len() > HISTORY_MESSAGES {
             return Err(history_too_long());
         }
+        check_items(request.workspaces.len())?;
         make_repeatable(&mut request.request_id);
         let left = countdown(request.timeout_seconds);
         self.call("Send", |mut registry| {
@@ -90,12 +91,15 @@ impl Registry {
     }
 
     pub(crate) async fn spawn(&self, mut request: SpawnRequest) -> Result<SpawnResponse, Status> {
+        let tools = request.tools.as_ref().map_or(0, |tools| tools.allow.len() + tools.deny.len());
+        check_items(request.finally.len() + tools)?;
         make_repeatable(&mut request.request_id);
         let request = &request;
         self.call("Spawn", |mut registry| async move { registry.spawn(request.clone()).await }).await
     }
 
     pub(crate) async fn bridge(&self, mut request: BridgeRequest) -> Result<BridgeResponse, Status> {
+        check_items(request.sessions.len())?;
         make_repeatable(&mut request.request_id);
         let left = countdown(request.timeout_seconds);
         self.call("Bridge", |mut registry| {
@@ -186,6 +190,14 @@ pub(crate) fn history_too_long() -> Status {
     Status::out_of_range(format!("a request can bring {HISTORY_MESSAGES} earlier messages; leave out the oldest"))
 }
 
+/// The registry has lower limits. This one keeps millions of empty items from being copied on the way there.
+fn check_items(items: usize) -> Result<(), Status> {
+    match items > ARGUMENT_VALUES {
+        true => Err(Status::out_of_range(format!("the request's lists have over {ARGUMENT_VALUES} items; send fewer"))),
+        false => Ok(()),
+    }
+}
+
 /// With a request id, a repeat joins what the first attempt began.
 fn make_repeatable(request_id: &mut String) {
     if request_id.is_empty() {
@@ -205,7 +217,7 @@ fn for_caller(status: Status) -> Status {
         Code::Unauthenticated => {
             Status::internal("the session-registry refused the gateway's token; give both the same BATON_CLUSTER_TOKEN")
         }
-        code => Status::new(code, status.message()),
+        code => Status::with_details(code, status.message(), status.details().to_vec().into()),
     }
 }
 

@@ -23,7 +23,7 @@ const STREAM_BYTES: u64 = 128 << 20;
 const FRAMING: [&str; 4] = [":", "event:", "id:", "retry:"];
 
 /// A proxy goes on sending heartbeats while the model behind it hangs.
-const HEARTBEAT_PATIENCES: u32 = 5;
+const HEARTBEAT_TIMEOUTS: u32 = 5;
 
 pub(crate) enum Event {
     Json(Value),
@@ -43,17 +43,17 @@ impl Events {
         Self { body: body.take(STREAM_BYTES), line: Vec::new() }
     }
 
-    /// The next event, or `None` at the end of the body. A heartbeat renews `patience`, but not for ever.
-    pub async fn next(&mut self, patience: Duration) -> Result<Option<Event>, Failure> {
-        let longest = patience.saturating_mul(HEARTBEAT_PATIENCES);
+    /// The next event, or `None` at the end of the body. A heartbeat renews `silence_limit`, but not for ever.
+    pub async fn next(&mut self, silence_limit: Duration) -> Result<Option<Event>, Failure> {
+        let longest = silence_limit.saturating_mul(HEARTBEAT_TIMEOUTS);
         let hollow = |_| Err(Failure::new(FailureKind::Stalled, format!("only heartbeats came for {longest:?}")));
-        timeout(longest, self.read_event(patience)).await.unwrap_or_else(hollow)
+        timeout(longest, self.read_event(silence_limit)).await.unwrap_or_else(hollow)
     }
 
-    async fn read_event(&mut self, patience: Duration) -> Result<Option<Event>, Failure> {
+    async fn read_event(&mut self, silence_limit: Duration) -> Result<Option<Event>, Failure> {
         // JSON that does not end on its first line is gathered up to a blank line.
         let mut gathered = String::new();
-        while self.read_line(patience).await? {
+        while self.read_line(silence_limit).await? {
             let line = String::from_utf8_lossy(&self.line);
             let line = line.trim_start_matches('\u{feff}').trim();
             match line.strip_prefix("data:").map_or(line, str::trim_start) {
@@ -78,17 +78,17 @@ impl Events {
         }
     }
 
-    async fn read_line(&mut self, patience: Duration) -> Result<bool, Failure> {
+    async fn read_line(&mut self, silence_limit: Duration) -> Result<bool, Failure> {
         self.line.clear();
-        match timeout(patience, self.body.read_until(b'\n', &mut self.line)).await {
+        match timeout(silence_limit, self.body.read_until(b'\n', &mut self.line)).await {
             Ok(Ok(_)) if self.body.limit() == 0 => Err(too_long()),
             Ok(Ok(length)) => Ok(length > 0),
             Ok(Err(error)) => Err(Failure::new(FailureKind::Cut, error.to_string())),
-            Err(_) => Err(silence(patience)),
+            Err(_) => Err(silence(silence_limit)),
         }
     }
 }
 
-pub(crate) fn silence(patience: Duration) -> Failure {
-    Failure::new(FailureKind::Stalled, format!("nothing came for {patience:?}"))
+pub(crate) fn silence(silence_limit: Duration) -> Failure {
+    Failure::new(FailureKind::Stalled, format!("nothing came for {silence_limit:?}"))
 }

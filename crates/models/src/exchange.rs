@@ -16,7 +16,7 @@ use crate::{
     history::History,
     markup::Filter,
     request::Watcher,
-    target::{Patience, Target},
+    target::{Target, Timeouts},
     transport::Transport,
     wire::{self, Prompt, Reader},
 };
@@ -33,7 +33,7 @@ pub(crate) struct Exchange<'a> {
     draft: Draft<'a>,
     /// The digest of the prompt.
     prefix: String,
-    patience: Patience,
+    timeouts: Timeouts,
     sent: Sent,
     max_tokens: u32,
 }
@@ -48,8 +48,8 @@ impl<'a> Exchange<'a> {
         if target.spec.reasoning_tags == ReasoningTags::Apart {
             draft.text.reasoning_comes_apart();
         }
-        let (patience, sent, max_tokens) = (target.patience(prompt.effort), Sent::of(&prompt), prompt.max_tokens);
-        Ok(Self { target, body, draft, patience, sent, max_tokens, prefix: history.digest })
+        let (timeouts, sent, max_tokens) = (target.timeouts(prompt.effort), Sent::of(&prompt), prompt.max_tokens);
+        Ok(Self { target, body, draft, timeouts, sent, max_tokens, prefix: history.digest })
     }
 
     /// What divides the reply's text into reasoning, calls and words.
@@ -71,13 +71,13 @@ impl<'a> Exchange<'a> {
     }
 
     async fn receive(&mut self, transport: &Transport, progress: &mut Watcher<'_>) -> Result<ModelReply, Failure> {
-        let (target, patience, body) = (self.target, self.patience, std::mem::take(&mut self.body));
+        let (target, timeouts, body) = (self.target, self.timeouts, std::mem::take(&mut self.body));
         let (format, prompt_bytes) = (wire::format(target.spec.api), body.len());
         let response =
-            transport.post(target.url(format.path)?, target.headers()?, body, patience.before_first_event).await?;
+            transport.post(target.url(format.path)?, target.headers()?, body, timeouts.before_first_event).await?;
         let mut stream =
             Stream { events: Events::new(response), reader: (format.reader)(), draft: &mut self.draft, progress };
-        stream.read(patience).await?;
+        stream.read(timeouts).await?;
         let opaque = stream.reader.opaque(stream.draft);
         self.reply(opaque, prompt_bytes)
     }
@@ -107,12 +107,12 @@ struct Stream<'a, 'b> {
 }
 
 impl Stream<'_, '_> {
-    async fn read(&mut self, patience: Patience) -> Result<(), Failure> {
-        let mut wait = patience.before_first_event;
+    async fn read(&mut self, timeouts: Timeouts) -> Result<(), Failure> {
+        let mut wait = timeouts.before_first_event;
         while self.draft.stage == Stage::Writing {
             let event = self.events.next(wait).await?;
             self.apply(event.ok_or_else(|| Failure::new(FailureKind::Cut, "the stream ended early"))?)?;
-            wait = patience.between_events;
+            wait = timeouts.between_events;
         }
         // Only a connection that is read to its end can be used again. Losing it now costs no more than the usage.
         while let Ok(Ok(Some(event))) = timeout(AFTERMATH, self.events.next(AFTERMATH)).await {

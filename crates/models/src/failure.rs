@@ -19,6 +19,8 @@ pub enum FailureKind {
     RateLimited,
     /// The provider is overloaded, broken or out of reach.
     Unavailable,
+    /// This process can open no further connection.
+    OutOfFiles,
     /// The provider fell silent.
     Stalled,
     /// The stream ended before the reply did.
@@ -127,6 +129,7 @@ impl FailureKind {
         match self {
             Self::RateLimited => "rate_limited",
             Self::Unavailable => "unavailable",
+            Self::OutOfFiles => "out_of_files",
             Self::Stalled => "stalled",
             Self::Cut => "cut",
             Self::Auth => "auth",
@@ -142,7 +145,7 @@ impl FailureKind {
 
     fn reaction(self) -> Reaction {
         match self {
-            Self::RateLimited | Self::Unavailable | Self::Stalled | Self::Cut => Reaction::Retry,
+            Self::RateLimited | Self::Unavailable | Self::OutOfFiles | Self::Stalled | Self::Cut => Reaction::Retry,
             Self::Auth | Self::Billing | Self::Misconfigured => Reaction::FallBack,
             Self::Overflow => Reaction::Compact,
             Self::NotFound | Self::Rejected | Self::Refused | Self::TooLong => Reaction::Stop,
@@ -156,6 +159,10 @@ impl FailureKind {
             Self::Unavailable => {
                 ("is unavailable", "check the provider's baseUrl, try again later, or add a fallback model")
             }
+            Self::OutOfFiles => (
+                "could not be called, because the runner has run out of file handles",
+                "raise its limit on open files (ulimit -n), or lower BATON_RUNNER_SLOTS",
+            ),
             Self::Stalled => ("fell silent", "try again later, or raise the provider's timeoutSeconds"),
             Self::Cut => ("broke off its reply", LATER),
             Self::Auth => ("refused the credentials", "check the provider's apiKey"),
@@ -227,7 +234,8 @@ impl Failure {
 
     /// Whether other runs are likely to meet it too.
     pub fn cools_down(&self) -> bool {
-        matches!(self.reaction, Reaction::Retry | Reaction::FallBack) && self.kind != FailureKind::Misconfigured
+        matches!(self.reaction, Reaction::Retry | Reaction::FallBack)
+            && !matches!(self.kind, FailureKind::Misconfigured | FailureKind::OutOfFiles)
     }
 
     /// Makes the provider's words fit to show: on one line, short, and without any secret that they echo.

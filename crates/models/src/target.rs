@@ -30,7 +30,7 @@ pub struct Limits {
 
 /// How long a provider may send nothing at all.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Patience {
+pub(crate) struct Timeouts {
     pub before_first_event: Duration,
     pub between_events: Duration,
 }
@@ -101,10 +101,10 @@ impl<'a> Target<'a> {
     }
 
     /// Deep thinking can be silent for minutes, and so can a local server that loads a model and reads a prompt.
-    pub fn patience(&self, effort: Option<Effort>) -> Patience {
+    pub fn timeouts(&self, effort: Option<Effort>) -> Timeouts {
         let allow = |slow| self.provider.timeout.unwrap_or(if slow { LONG_SILENCE } else { SILENCE });
         let (deep, local) = (effort >= Some(Effort::High), self.provider.base_url.starts_with("http:"));
-        Patience { before_first_event: allow(deep || local), between_events: allow(deep) }
+        Timeouts { before_first_event: allow(deep || local), between_events: allow(deep) }
     }
 
     /// Fails unless the price of a call will be known.

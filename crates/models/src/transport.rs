@@ -1,6 +1,6 @@
 //! HTTP connections to providers.
 
-use std::{error::Error, net::IpAddr, time::Duration};
+use std::{error::Error, fs::File, io, net::IpAddr, time::Duration};
 
 use reqwest::{Body, Client, ClientBuilder, Response, Url, header::HeaderMap, redirect};
 use tokio::{sync::OnceCell, time::timeout};
@@ -32,7 +32,7 @@ impl Transport {
         url: Url,
         headers: HeaderMap,
         body: Vec<u8>,
-        patience: Duration,
+        silence_limit: Duration,
     ) -> Result<Response, Failure> {
         let origin = url.origin();
         // A wrapped body cannot be replayed, so it is freed once sent, and not held while the model thinks.
@@ -40,12 +40,15 @@ impl Transport {
         let request = self.client(&url).await?.post(url).headers(headers).body(body);
         let exchange = async {
             let response = request.send().await.map_err(|error| {
+                if is_out_of_files(&error) {
+                    return Failure::new(FailureKind::OutOfFiles, root_cause(error));
+                }
                 let detail = format!("no answer from {}: {}", origin.ascii_serialization(), root_cause(error));
                 Failure::new(FailureKind::Unavailable, detail)
             })?;
             if response.status().is_success() { Ok(response) } else { Err(failure(response).await) }
         };
-        timeout(patience, exchange).await.unwrap_or_else(|_| Err(silence(patience)))
+        timeout(silence_limit, exchange).await.unwrap_or_else(|_| Err(silence(silence_limit)))
     }
 
     async fn client(&self, url: &Url) -> Result<&Client, Failure> {
@@ -70,6 +73,14 @@ fn builder() -> ClientBuilder {
         .tcp_nodelay(true)
         // A redirect would carry the key to a host that the config does not name.
         .redirect(redirect::Policy::none())
+}
+
+/// Looking up a name needs a handle too, and then fails without saying why. So this also tries to open a file.
+fn is_out_of_files(error: &reqwest::Error) -> bool {
+    let is_limit = |error: &io::Error| matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE));
+    let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
+    causes.any(|cause| cause.downcast_ref().is_some_and(is_limit))
+        || File::open("/").is_err_and(|error| is_limit(&error))
 }
 
 fn is_loopback(url: &Url) -> bool {

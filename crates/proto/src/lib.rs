@@ -4,6 +4,8 @@ mod convert;
 
 pub use convert::{WireError, optional, parse, parse_optional, required, wire};
 
+include!(concat!(env!("OUT_DIR"), "/gateway_calls.rs"));
+
 /// The descriptors of every Baton proto, comments included, for reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
@@ -22,3 +24,6 @@ pub mod registry {
         include!(concat!(env!("OUT_DIR"), "/baton.registry.v1.rs"));
     }
 }
+
+/// The revision of `RunnerService`. Raise it when a runner or a registry of the last release would misread the other.
+pub const RUNNER_PROTOCOL: u32 = 2;

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status, body::Body};
 use tower::ServiceExt;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 struct Replica {
     address: SocketAddr,
@@ -46,7 +46,7 @@ impl Replica {
 
     async fn stop(self) {
         self.shutdown.cancel();
-        timeout(PATIENCE, self.task).await.expect("the server to stop").unwrap();
+        timeout(TIMEOUT, self.task).await.expect("the server to stop").unwrap();
     }
 }
 
@@ -56,7 +56,7 @@ fn client(addresses: &[SocketAddr], token: Option<&str>) -> RegistryClient {
 }
 
 async fn get(client: &RegistryClient, path: &str) -> http::Response<Body> {
-    retry(PATIENCE, || client.channel().oneshot(Request::get(path).body(Body::empty()).unwrap())).await.unwrap()
+    retry(TIMEOUT, || client.channel().oneshot(Request::get(path).body(Body::empty()).unwrap())).await.unwrap()
 }
 
 /// Waits until a round of calls is answered by exactly these replicas.
@@ -73,7 +73,7 @@ async fn served_by(client: &RegistryClient, expected: &[&str]) {
             sleep(Duration::from_millis(10)).await;
         }
     };
-    timeout(PATIENCE, settle).await.unwrap_or_else(|_| panic!("calls never went to just {expected:?}"));
+    timeout(TIMEOUT, settle).await.unwrap_or_else(|_| panic!("calls never went to just {expected:?}"));
 }
 
 #[tokio::test]
@@ -99,7 +99,7 @@ async fn a_grpc_caller_is_refused_with_a_grpc_status() {
     for (token, code) in [("wrong", Code::Unauthenticated), ("cluster", Code::Unimplemented)] {
         let client = &client(&[replica.address], Some(token));
         let refusal =
-            retry(PATIENCE, || async { client.control().list_agents(baton_proto::v1::ListAgentsRequest {}).await });
+            retry(TIMEOUT, || async { client.control().list_agents(baton_proto::v1::ListAgentsRequest {}).await });
         assert_eq!(refusal.await.unwrap_err().code(), code);
     }
 }
@@ -140,7 +140,7 @@ async fn a_named_registry_is_found_again_after_a_restart() {
     let client = RegistryClient::connect(&format!("http://localhost:{}", address.port()), Some("cluster")).unwrap();
     served_by(&client, &["first"]).await;
     first.stop().await;
-    timeout(PATIENCE, client.ready().wait_for(|ready| !ready)).await.unwrap().unwrap();
+    timeout(TIMEOUT, client.ready().wait_for(|ready| !ready)).await.unwrap().unwrap();
     let _second = Replica::start("second", &address.to_string()).await;
     served_by(&client, &["second"]).await;
     assert!(*client.ready().borrow());
@@ -175,7 +175,7 @@ async fn one_connection_carries_twenty_thousand_open_calls_and_outlives_them() {
 #[tokio::test]
 async fn only_unavailable_is_repeated_and_not_for_ever() {
     let mut codes = [Code::Unavailable, Code::Unavailable, Code::NotFound].into_iter();
-    let outcome = retry(PATIENCE, || std::future::ready(Err::<(), _>(Status::new(codes.next().unwrap(), "")))).await;
+    let outcome = retry(TIMEOUT, || std::future::ready(Err::<(), _>(Status::new(codes.next().unwrap(), "")))).await;
     assert_eq!(outcome.unwrap_err().code(), Code::NotFound);
     let outcome = retry(Duration::from_millis(20), || async { Err::<(), _>(Status::unavailable("")) }).await;
     assert_eq!(outcome.unwrap_err().code(), Code::Unavailable);

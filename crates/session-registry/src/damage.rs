@@ -2,7 +2,7 @@
 
 use baton_domain::{RunId, policy::Policy};
 use baton_store::{Damage, Error, Result, RowId, Tables};
-use baton_transitions::{Changes, Transaction};
+use baton_transitions::{Changes, Engine};
 
 use crate::registry::Registry;
 
@@ -56,9 +56,9 @@ fn can_be_set_aside(damage: &Damage) -> bool {
 /// Fails runs. Any further damaged row that this meets is set aside too, which may add to them.
 fn fail_runs(tables: &mut Tables, policy: &Policy, mut runs: Vec<RunId>) -> Result<Changes> {
     for _ in 0..MOST_ROWS {
-        let mut transaction = Transaction::new(tables, policy, None);
-        let failed = runs.iter().try_for_each(|run| transaction.fail_damaged(*run));
-        match failed.and_then(|()| transaction.finish()).map_err(Error::from) {
+        let mut engine = Engine::new(tables, policy, None);
+        let failed = runs.iter().try_for_each(|run| engine.fail_damaged(*run));
+        match failed.and_then(|()| engine.finish()).map_err(Error::from) {
             Ok(changes) => return tables.apply(&changes).map(|()| changes),
             Err(Error::Damaged(damage)) if can_be_set_aside(&damage) => {
                 tracing::error!("{damage}; it is kept, but set aside");

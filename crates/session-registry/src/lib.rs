@@ -5,9 +5,11 @@
 
 mod channels;
 mod control;
+mod conversations;
 mod damage;
 mod metrics;
 mod registry;
+mod replica;
 mod runners;
 mod signals;
 mod status;
@@ -23,6 +25,8 @@ use baton_proto::registry::v1::{
 };
 use baton_service::{Access, ListenError, Role, Server, Token};
 use baton_store::{Database, Store};
+pub use replica::Replica;
+pub use runners::Connection;
 use tokio::{net::TcpListener, sync::watch};
 use tokio_util::sync::CancellationToken;
 

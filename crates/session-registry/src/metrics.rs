@@ -11,7 +11,11 @@ use prometheus_client::metrics::{
     histogram::{Histogram, exponential_buckets},
 };
 
+/// Sees the changes of each transaction that is committed.
+type Observer = Box<dyn Fn(&Changes) + Send + Sync>;
+
 pub(crate) struct Metrics {
+    observer: Option<Observer>,
     pub queue_depth: Gauge,
     pub live_runs: Gauge,
     pub outbox_lag: Gauge,
@@ -22,8 +26,9 @@ pub(crate) struct Metrics {
 }
 
 impl Metrics {
-    pub(crate) fn register(into: &mut baton_service::Metrics) -> Self {
-        let metrics = Self {
+    pub(crate) fn new(observer: Option<Observer>) -> Self {
+        Self {
+            observer,
             queue_depth: Gauge::default(),
             live_runs: Gauge::default(),
             outbox_lag: Gauge::default(),
@@ -31,7 +36,11 @@ impl Metrics {
             leases_lost: Counter::default(),
             wake_latency: Histogram::new(exponential_buckets(0.001, 4.0, 9)),
             waits: Histogram::new(exponential_buckets(0.01, 4.0, 10)),
-        };
+        }
+    }
+
+    pub(crate) fn register(into: &mut baton_service::Metrics) -> Self {
+        let metrics = Self::new(None);
         into.register("queue_depth", "Turns that wait for a runner's slot", metrics.queue_depth.clone());
         into.register("live_runs", "Runs that have not ended, waiting ones included", metrics.live_runs.clone());
         into.register("outbox_lag_seconds", "The age of the oldest pending delivery", metrics.outbox_lag.clone());
@@ -44,6 +53,9 @@ impl Metrics {
 
     /// Reports what a committed transaction did.
     pub(crate) fn observe(&self, changes: &Changes) {
+        if let Some(observer) = &self.observer {
+            observer(changes);
+        }
         let run = |id| changes.runs.get(id).map(|row| &row.value);
         for (run, since) in changes.waits_ended.iter().filter_map(|(id, since)| Some((run(id)?, *since))) {
             self.observe_wait(run, since, changes.at);
@@ -51,7 +63,7 @@ impl Metrics {
         for run in changes.ended.iter().filter_map(run) {
             let status = run.ending().map_or("", |ending| ending.as_str());
             self.runs_ended.get_or_create(&[("status", status)]).inc();
-            tracing::info!(run_id = %run.id, session_key = %run.session, status, error = run.error, "run ended");
+            tracing::info!(run_id = %run.id, session_key = %run.session, status, error = run.error(), "run ended");
         }
     }
 
@@ -59,7 +71,7 @@ impl Metrics {
         let seconds = to.since(from).as_secs_f64();
         self.waits.observe(seconds);
         tracing::info!(run_id = %run.id, session_key = %run.session, seconds, "agent.wait");
-        if let Some(trace) = &run.trace {
+        if let Some(trace) = &run.source.trace {
             let time = |at: Timestamp| SystemTime::UNIX_EPOCH + at.since(Timestamp(0));
             let attributes = [("baton.run_id", &*run.id.to_string()), ("gen_ai.conversation.id", run.session.as_str())];
             baton_service::record_span("agent.wait", trace, time(from), time(to), &attributes);

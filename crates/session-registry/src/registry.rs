@@ -1,19 +1,23 @@
 //! Decide, commit, then act.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::SeqCst},
+};
 
 use baton_config::LiveConfig;
-use baton_domain::RunId;
-use baton_store::{Error, RowId, Store, Tables};
-use baton_transitions::{Assignment, Changes, State, Transaction};
+use baton_domain::{RunId, SessionKey};
+use baton_store::{Error, Priority, RowId, Store, Tables};
+use baton_transitions::{Assignment, Changes, Engine, Wait};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
 use crate::{
+    conversations::Conversations,
     metrics::Metrics,
-    runners::{BrokenStream, Pool, Slot},
+    runners::{BrokenStream, FreeSlot, Pool},
     signals::{Hub, Signal},
     status::status,
 };
@@ -26,6 +30,9 @@ pub(crate) struct Registry {
     pub pool: Pool,
     pub metrics: Metrics,
     pub shutdown: CancellationToken,
+    /// The replica is not ready until the sweep has written something again.
+    pub write_has_failed: AtomicBool,
+    conversations: Conversations,
 }
 
 /// The receiving ends that the upkeep tasks own.
@@ -37,7 +44,7 @@ pub(crate) struct Queues {
 /// What to do once a transaction is committed. Dropping it instead frees the slots.
 pub(crate) struct Effects {
     changes: Changes,
-    assignments: Vec<(Slot, Assignment)>,
+    assignments: Vec<(FreeSlot, Assignment)>,
 }
 
 impl Registry {
@@ -49,13 +56,15 @@ impl Registry {
     ) -> (Arc<Self>, Queues) {
         let (hub, hints) = Hub::new(store.bus().is_some());
         let (pool, broken) = Pool::new();
-        (Arc::new(Self { store, config, hub, pool, metrics, shutdown }), Queues { hints, broken })
+        let (write_has_failed, conversations) = Default::default();
+        let registry = Self { store, config, hub, pool, metrics, shutdown, write_has_failed, conversations };
+        (Arc::new(registry), Queues { hints, broken })
     }
 
     /// Runs a transition, which may be repeated after a conflict, and returns once its changes are on disk.
     pub(crate) async fn transact<T: Send + 'static>(
         self: &Arc<Self>,
-        mut transition: impl FnMut(&mut Transaction) -> baton_transitions::Result<T> + Send + 'static,
+        mut transition: impl FnMut(&mut Engine) -> baton_transitions::Result<T> + Send + 'static,
     ) -> Result<T, Status> {
         let trace = baton_service::traceparent(&tracing::Span::current());
         self.write(move |registry, tables| registry.decide(tables, trace.clone(), &[], &mut transition))
@@ -63,30 +72,55 @@ impl Registry {
             .map_err(status)
     }
 
+    /// Like [`Self::transact`], for a transition that works for a request to the session `root_session`.
+    pub(crate) async fn transact_for<T: Send + 'static>(
+        self: &Arc<Self>,
+        root_session: &SessionKey,
+        transition: impl FnMut(&mut Engine) -> baton_transitions::Result<T> + Send + 'static,
+    ) -> Result<T, Status> {
+        let _entered = match self.store.has_conflicts() {
+            true => Some(self.conversations.enter(root_session).await),
+            false => None,
+        };
+        self.transact(transition).await
+    }
+
     /// Like [`Self::transact`], for a job that uses the tables as well as [`Self::decide`].
     pub(crate) async fn write<T: Send + 'static>(
         self: &Arc<Self>,
         job: impl FnMut(&Self, &mut Tables) -> baton_store::Result<(T, Effects)> + Send + 'static,
     ) -> baton_store::Result<T> {
+        self.write_with(Priority::Ordinary, job).await
+    }
+
+    pub(crate) async fn write_with<T: Send + 'static>(
+        self: &Arc<Self>,
+        priority: Priority,
+        job: impl FnMut(&Self, &mut Tables) -> baton_store::Result<(T, Effects)> + Send + 'static,
+    ) -> baton_store::Result<T> {
         let job = Arc::new(Mutex::new(job));
-        self.despite_damage(|| {
+        let written = self.despite_damage(|| {
             let (job, before, after) = (job.clone(), self.clone(), self.clone());
             let committed = move |(value, effects)| {
                 after.act(effects);
                 value
             };
-            self.store.write_then(move |tables| job.lock()(&before, tables), committed)
-        })
-        .await
+            self.store.write_then(priority, move |tables| job.lock()(&before, tables), committed)
+        });
+        let written = written.await;
+        if matches!(written, Err(Error::Unavailable(_))) {
+            self.write_has_failed.store(true, SeqCst);
+        }
+        written
     }
 
     /// Asks a question that changes nothing.
     pub(crate) async fn look<T: Send + 'static>(
         &self,
-        mut question: impl FnMut(&mut Transaction) -> baton_transitions::Result<T> + Send + 'static,
+        mut question: impl FnMut(&mut Engine) -> baton_transitions::Result<T> + Send + 'static,
     ) -> Result<T, Status> {
         let policy = self.config.current().policy.clone();
-        self.read(move |tables| Ok(question(&mut Transaction::new(tables, &policy, None))?)).await
+        self.read(move |tables| Ok(question(&mut Engine::new(tables, &policy, None))?)).await
     }
 
     /// Reads the tables.
@@ -109,27 +143,27 @@ impl Registry {
         tables: &mut Tables,
         trace: Option<String>,
         queued: &[RunId],
-        transition: impl FnOnce(&mut Transaction) -> baton_transitions::Result<T>,
+        transition: impl FnOnce(&mut Engine) -> baton_transitions::Result<T>,
     ) -> baton_store::Result<(T, Effects)> {
         let policy = self.config.current().policy.clone();
-        let mut transaction = Transaction::new(tables, &policy, trace);
-        let value = transition(&mut transaction)?;
+        let mut engine = Engine::new(tables, &policy, trace);
+        let value = transition(&mut engine)?;
         // New work must not overtake what waits in the queue.
-        let fresh = if self.pool.has_backlog() { Vec::new() } else { transaction.ready_runs() };
+        let fresh = if self.pool.has_backlog() { Vec::new() } else { engine.ready_runs() };
         let mut assignments = Vec::new();
         for run in queued.iter().copied().chain(fresh) {
             let Some(slot) = self.pool.take_slot() else { break };
-            match transaction.lease(run, slot.runner()).map_err(Error::from) {
+            match engine.lease(run, slot.runner()).map_err(Error::from) {
                 Ok(assignment) => assignments.extend(assignment.map(|assignment| (slot, assignment))),
                 // The transition may be another session's, such as a child's end, and must not fail with this run.
                 Err(Error::Damaged(damage)) if matches!(damage.row, RowId::Entry(..)) => {
                     tracing::error!(%run, "a run is failed, because {damage}");
-                    transaction.fail_damaged(run)?;
+                    engine.fail_damaged(run)?;
                 }
                 Err(error) => return Err(error),
             }
         }
-        let changes = transaction.finish()?;
+        let changes = engine.finish()?;
         tables.apply(&changes)?;
         Ok((value, Effects { changes, assignments }))
     }
@@ -141,7 +175,7 @@ impl Registry {
             self.metrics.wake_latency.observe(assignment.waited.as_secs_f64());
             slot.assign(assignment);
         }
-        if changes.changed_runs().any(|run| matches!(run.state, State::Ready(_))) {
+        if changes.changed_runs().any(|run| matches!(run.wait(), Some(Wait::Runner(_)))) {
             self.signal(Signal::Ready);
         }
         self.metrics.observe(&changes);
@@ -151,11 +185,11 @@ impl Registry {
     /// Tells this replica and all others.
     pub(crate) fn signal(&self, signal: Signal) {
         self.hub.forward(&signal);
-        self.hear(signal);
+        self.receive(signal);
     }
 
     /// Acts on a signal of this replica or another.
-    pub(crate) fn hear(&self, signal: Signal) {
+    pub(crate) fn receive(&self, signal: Signal) {
         match signal {
             Signal::Ready => self.pool.note_backlog(),
             Signal::Revoked(lease) => self.pool.revoke(lease),

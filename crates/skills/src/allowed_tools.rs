@@ -1,6 +1,6 @@
 //! `allowed-tools`, in any of its spellings, as patterns of tool policy.
 
-use baton_domain::session_tools::SessionTool;
+use baton_domain::tools::SessionTool;
 
 /// The patterns that `raw` lists, as a YAML list or in one string. Never empty, since that would mean no limit.
 pub(crate) fn parse(raw: &str, problems: &mut Vec<String>) -> Vec<String> {

@@ -3,7 +3,7 @@
 use std::{fmt, path::PathBuf};
 
 use baton_domain::{RunId, Seq, SessionKey};
-use baton_transitions::{LetterId, Refusal, UnreadableRecord};
+use baton_transitions::{MailboxId, Refusal, UnreadableRecord};
 
 use crate::Unreadable;
 
@@ -63,7 +63,7 @@ pub enum RowId {
     Run(RunId),
     Session(SessionKey),
     Entry(SessionKey, Seq),
-    Letter(LetterId),
+    PendingMessage(MailboxId, u32),
     Record { kind: String, key: String },
     Delivery(i64),
 }
@@ -74,7 +74,7 @@ impl fmt::Display for RowId {
             Self::Run(id) => write!(f, "run {id}"),
             Self::Session(key) => write!(f, "session {key}"),
             Self::Entry(key, seq) => write!(f, "message {} of {key}", seq.0),
-            Self::Letter(id) => write!(f, "pending message {}", id.0),
+            Self::PendingMessage(mailbox, number) => write!(f, "pending message {number} of {}", mailbox.0),
             Self::Record { kind, key } => write!(f, "the {kind} record {key}"),
             Self::Delivery(id) => write!(f, "delivery {id}"),
         }

@@ -6,6 +6,7 @@
 //! are stored, and how to change one.
 
 mod backend;
+mod clock;
 mod error;
 mod format;
 mod migrate;
@@ -13,7 +14,8 @@ mod store;
 mod tables;
 
 pub use backend::postgres::Bus;
+pub use clock::Clock;
 pub use error::{Damage, Error, Result, RowId};
 pub use format::Unreadable;
-pub use store::{Database, Store};
-pub use tables::{BotHealth, BotLease, BotReport, Delivery, RunQuery, Runner, Tables};
+pub use store::{Database, Priority, Store};
+pub use tables::{BotHealth, BotLease, BotReport, OutboxItem, Queued, RunQuery, Runner, Tables};

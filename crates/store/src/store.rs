@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
-    Bus, Error, Result, Tables,
+    Bus, Clock, Error, Result, Tables,
     backend::{Job, Purpose, Queue, postgres, sqlite},
     migrate,
 };
@@ -29,14 +29,39 @@ pub enum Database {
     Postgres(String),
 }
 
+/// Which writes a write may overtake.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Priority {
+    /// It waits its turn.
+    Ordinary,
+    /// It goes before all ordinary ones, as the renewal of a lease must.
+    Urgent,
+}
+
 /// A cheap handle. The threads end when the last one is dropped.
 #[derive(Clone)]
 pub struct Store {
-    writes: mpsc::Sender<Box<dyn Job>>,
-    reads: mpsc::Sender<Box<dyn Job>>,
+    executor: Arc<Executor>,
     bus: Option<Bus>,
-    // After the senders, so that the queues are closed when it is dropped.
-    _threads: Arc<Threads>,
+}
+
+/// Where jobs run.
+enum Executor {
+    Threads {
+        writes: mpsc::Sender<Box<dyn Job>>,
+        urgent: mpsc::Sender<Box<dyn Job>>,
+        reads: mpsc::Sender<Box<dyn Job>>,
+        // After the senders, so that the queues are closed when it is dropped.
+        _threads: Threads,
+    },
+    /// On the thread of whoever submits them.
+    Inline(Mutex<sqlite::Writer>),
+}
+
+#[derive(Clone, Copy)]
+enum Access {
+    Read,
+    Write(Priority),
 }
 
 /// Waits for the threads, so that a dropped store has finished its writes and unlocked its file.
@@ -48,11 +73,11 @@ impl Store {
     pub fn open(database: &Database) -> Result<Self> {
         // Before the senders, so that on an error it is dropped after them.
         let mut threads = Threads::default();
-        let ((writes, write_queue), (reads, read_queue)) = (queue(), queue());
+        let ((writes, write_queue), (urgent, urgent_queue), (reads, read_queue)) = (queue(), queue(), queue());
         let bus = match database {
             Database::Sqlite(path) => {
                 let writer = sqlite::Writer::open(path)?;
-                threads.spawn(move || writer.serve(&write_queue))?;
+                threads.spawn(move || writer.serve(&write_queue, &urgent_queue))?;
                 for (path, jobs) in repeat_n((path.clone(), read_queue), sqlite::READERS) {
                     threads.spawn(move || sqlite::read(&path, &jobs))?;
                 }
@@ -60,19 +85,31 @@ impl Store {
             }
             Database::Postgres(url) => {
                 let address = postgres::Address::parse(url)?;
-                for jobs in repeat_n(write_queue, postgres::WRITERS).chain(repeat_n(read_queue, postgres::READERS)) {
+                let writers = repeat_n(write_queue, postgres::WRITERS).chain([urgent_queue]);
+                for jobs in writers.chain(repeat_n(read_queue, postgres::READERS)) {
                     let address = address.clone();
                     threads.spawn(move || postgres::serve(&address, &jobs))?;
                 }
                 Some(Bus::new(address))
             }
         };
-        Ok(Self { writes, reads, bus, _threads: Arc::new(threads) })
+        Ok(Self { executor: Arc::new(Executor::Threads { writes, urgent, reads, _threads: threads }), bus })
+    }
+
+    /// An empty SQLite database in memory, on the given clock. Each job runs on its caller's thread, so that nothing
+    /// but the caller decides what happens when.
+    pub fn in_memory(clock: Arc<dyn Clock>) -> Result<Self> {
+        Ok(Self { executor: Arc::new(Executor::Inline(Mutex::new(sqlite::Writer::in_memory(clock)?))), bus: None })
+    }
+
+    /// Whether two writes can run at once, and so have to be repeated if they touch the same row.
+    pub fn has_conflicts(&self) -> bool {
+        self.bus.is_some()
     }
 
     /// Brings the tables to this release's format. Several registries may do so at once.
     pub async fn migrate(&self) -> Result<()> {
-        submit(&self.writes, Purpose::Migration, migrate::run, |()| ()).await
+        self.submit(Access::Write(Priority::Ordinary), Purpose::Migration, migrate::run, |()| ()).await
     }
 
     /// How registries that share the database signal to each other. SQLite has one registry, and so none.
@@ -85,7 +122,7 @@ impl Store {
         &self,
         job: impl FnMut(&mut Tables) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        submit(&self.reads, Purpose::Work, job, |value| value).await
+        self.submit(Access::Read, Purpose::Work, job, |value| value).await
     }
 
     /// Runs a job in a transaction, and returns once that is on disk. The job may run more than once.
@@ -93,16 +130,52 @@ impl Store {
         &self,
         job: impl FnMut(&mut Tables) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.write_then(job, |value| value).await
+        self.write_then(Priority::Ordinary, job, |value| value).await
+    }
+
+    /// Like [`Self::write`], but [urgent](Priority::Urgent).
+    pub async fn write_first<T: Send + 'static>(
+        &self,
+        job: impl FnMut(&mut Tables) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.write_then(Priority::Urgent, job, |value| value).await
     }
 
     /// Like [`Self::write`], and calls `committed` after the commit even if the caller has gone. That must not block.
     pub async fn write_then<T: Send + 'static, U: Send + 'static>(
         &self,
+        priority: Priority,
         job: impl FnMut(&mut Tables) -> Result<T> + Send + 'static,
         committed: impl FnOnce(T) -> U + Send + 'static,
     ) -> Result<U> {
-        submit(&self.writes, Purpose::Work, job, committed).await
+        self.submit(Access::Write(priority), Purpose::Work, job, committed).await
+    }
+
+    async fn submit<T: Send + 'static, U: Send + 'static>(
+        &self,
+        access: Access,
+        purpose: Purpose,
+        work: impl FnMut(&mut Tables) -> Result<T> + Send + 'static,
+        committed: impl FnOnce(T) -> U + Send + 'static,
+    ) -> Result<U> {
+        let closed = || Error::Unavailable("the store is closed".to_owned());
+        let (reply, answer) = oneshot::channel();
+        let job: Box<dyn Job> = Box::new(Submitted { purpose, work, committed, value: None, reply });
+        match (&*self.executor, access) {
+            (Executor::Inline(writer), _) => _ = writer.lock().commit_all(&mut vec![job]),
+            (Executor::Threads { reads, .. }, Access::Read) => reads.send(job).await.map_err(|_| closed())?,
+            (Executor::Threads { writes, .. }, Access::Write(Priority::Ordinary)) => {
+                writes.send(job).await.map_err(|_| closed())?;
+            }
+            (Executor::Threads { writes, urgent, .. }, Access::Write(Priority::Urgent)) => {
+                urgent.send(job).await.map_err(|_| closed())?;
+                if !self.has_conflicts() {
+                    // SQLite's one writer sleeps on the ordinary queue. If that is full, it is awake anyway.
+                    drop(writes.try_send(Box::new(WakeUp)));
+                }
+            }
+        }
+        answer.await.map_err(|_| closed())?
     }
 }
 
@@ -111,16 +184,19 @@ fn queue() -> (mpsc::Sender<Box<dyn Job>>, Queue) {
     (sender, Arc::new(Mutex::new(receiver)))
 }
 
-async fn submit<T: Send + 'static, U: Send + 'static>(
-    queue: &mpsc::Sender<Box<dyn Job>>,
-    purpose: Purpose,
-    work: impl FnMut(&mut Tables) -> Result<T> + Send + 'static,
-    committed: impl FnOnce(T) -> U + Send + 'static,
-) -> Result<U> {
-    let closed = || Error::Unavailable("the store is closed".to_owned());
-    let (reply, answer) = oneshot::channel();
-    queue.send(Box::new(Submitted { purpose, work, committed, value: None, reply })).await.map_err(|_| closed())?;
-    answer.await.map_err(|_| closed())?
+/// A job that does nothing.
+struct WakeUp;
+
+impl Job for WakeUp {
+    fn purpose(&self) -> Purpose {
+        Purpose::Work
+    }
+
+    fn run(&mut self, _: &mut Tables) -> Result<()> {
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, _: Result<()>) {}
 }
 
 struct Submitted<W, C, T, U> {

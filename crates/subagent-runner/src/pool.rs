@@ -55,7 +55,7 @@ struct Outlet {
 }
 
 /// One busy slot. Dropping it offers the slot again.
-pub struct Slot {
+pub struct BusySlot {
     pub lease: Lease,
     /// Cancelled when the turn must stop at once.
     pub stop: CancellationToken,
@@ -83,6 +83,7 @@ impl Pool {
             connection: state.connections,
             host,
             slots: self.slots,
+            protocol: baton_proto::RUNNER_PROTOCOL,
             credit: if state.draining { 0 } else { self.slots.saturating_sub(state.busy) },
         });
         if state.draining {
@@ -93,7 +94,7 @@ impl Pool {
     }
 
     /// Takes a slot for a turn, and stops any older turn of its run. A turn that is no news gets none.
-    pub fn admit(self: &Arc<Self>, lease: Lease, stop: CancellationToken) -> Option<Slot> {
+    pub fn admit(self: &Arc<Self>, lease: Lease, stop: CancellationToken) -> Option<BusySlot> {
         let mut state = self.state.lock();
         if state.held.get(&lease.run).is_some_and(|held| held.epoch >= lease.epoch) {
             self.offer_one(&state);
@@ -103,7 +104,7 @@ impl Pool {
         let older = state.held.insert(lease.run, Held { epoch: lease.epoch, stop: stop.clone(), ended: ended.clone() });
         state.busy += 1;
         let predecessor = older.inspect(|older| older.stop.cancel()).map(|older| older.ended);
-        Some(Slot { lease, stop, predecessor, pool: self.clone(), _ended: ended.drop_guard() })
+        Some(BusySlot { lease, stop, predecessor, pool: self.clone(), _ended: ended.drop_guard() })
     }
 
     /// Stops the turn that has this lease. A later turn of the same run goes on.
@@ -148,7 +149,7 @@ impl State {
     }
 }
 
-impl Drop for Slot {
+impl Drop for BusySlot {
     fn drop(&mut self) {
         let mut state = self.pool.state.lock();
         if state.held.get(&self.lease.run).is_some_and(|held| held.epoch == self.lease.epoch) {

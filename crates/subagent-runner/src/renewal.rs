@@ -14,7 +14,7 @@ use crate::runner::Runner;
 const EVERY: Duration = Duration::from_secs(3);
 
 /// Leaves time for a second try, on another replica, before the fence closes.
-const PATIENCE: Duration = Duration::from_secs(4);
+const TIMEOUT: Duration = Duration::from_secs(4);
 
 /// Well within the 1.5 s that are left of a lease whose claim stream has broken.
 const AFTER_FAILURE: Duration = Duration::from_millis(100);
@@ -49,7 +49,7 @@ async fn renew(runner: &Runner, unlisted: Vec<Lease>, leaving: bool) -> Result<V
     let sent = Instant::now();
     let request =
         RenewRequest { runner_id: runner.pool.runner.to_string(), leases: runner.pool.leases(), leaving, unlisted };
-    let answer = timeout(PATIENCE, runner.registry.runner().renew(request)).await;
+    let answer = timeout(TIMEOUT, runner.registry.runner().renew(request)).await;
     let answer = answer.map_err(|_| Status::deadline_exceeded("the registry does not answer"))??.into_inner();
     answer.revoked.into_iter().for_each(|lease| runner.pool.revoke(lease));
     runner.fence.renewed(sent);

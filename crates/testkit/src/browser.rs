@@ -15,7 +15,7 @@ use tokio::{
 
 use crate::{
     skip,
-    world::{PATIENCE, within},
+    world::{TIMEOUT, within},
 };
 
 const PROGRAMS: [&str; 3] = ["chromium", "chromium-browser", "google-chrome"];
@@ -94,7 +94,7 @@ impl Browser {
 
     /// Waits until a JavaScript expression is neither false nor null, and gives its value.
     pub async fn until(&mut self, expression: &str) -> Value {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
             match self.evaluate(expression).await {
                 Value::Null | Value::Bool(false) if Instant::now() < deadline => sleep(Duration::from_millis(25)).await,

@@ -113,7 +113,7 @@ fn respond(prompt: &Prompt) -> Reply {
     let (fresh, last) = (prompt.fresh_text(), prompt.fresh().last().map(Message::text).unwrap_or_default());
     // A result that was only noted is followed by a question, in the same message.
     let last = last.rsplit("\n\n").next().unwrap_or_default();
-    if last.ends_with('>') {
+    if last.ends_with("\"\"\"") {
         let reports =
             fresh.lines().filter(|line| SURVEY.iter().chain([&FILES]).any(|errand| line.starts_with(errand.heading)));
         return say(&reports.fold("The researchers are back.".to_owned(), |all, report| all + "\n- " + report));

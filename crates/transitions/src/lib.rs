@@ -1,20 +1,40 @@
 //! Runs, sessions and waits, and every transition between their states.
 //!
-//! A transition is a method of [`Transaction`]. It reads a [`Snapshot`] and a policy, and yields [`Changes`] as data.
-//! It does no I/O and reads no clock, so the store can repeat it after a conflict and tests can drive it by a seed.
+//! A transition reads a [`Snapshot`] and a policy, and yields [`Changes`] as data. It does no I/O and reads no clock,
+//! so the store can repeat it after a conflict and the simulator can drive it by a seed.
+//!
+//! Each module may use only those below it, and `tests/layers.rs` checks that:
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `engine` | The entry points, and the one loop that advances runs and sessions |
+//! | `intake` | What arrives from outside: messages, slash commands, chats and API calls |
+//! | `tools` | One file for each session tool |
+//! | `work` | What each kind of run does next |
+//! | `run` | The rules that all runs share: start, lease, join, approval, budget, cancel, end |
+//! | `tx` | Cached rows, the changes to them, and the list of what to advance. No rules. |
+//! | `state` | The stored data |
+//! | `error` | Refusals |
 
-mod chat;
-mod commands;
+mod engine;
 mod error;
-mod lifecycle;
+mod intake;
+mod run;
 mod state;
 mod tools;
-mod transaction;
+mod tx;
+mod work;
 
-pub use chat::{BotId, ChatMessage, Destination, Pairing};
-pub use commands::SkillMenu;
-pub use error::{Error, Refusal, Result};
-pub use lifecycle::{Action, Assignment, Choices, Commit, Directive, Earlier, Outcome, Request, Speaker, model_chain};
+#[cfg(test)]
+mod examples;
+
+pub use engine::Engine;
+pub use error::{Error, Reason, Refusal, RefusalKind, Result};
+pub use intake::{
+    ApiRequest, ChatMessage, Choices, Earlier, Invocation, Invoked, Pairing, Request, SkillMenu, Speaker,
+};
+pub use run::{Action, Assignment, Directive, model_chain};
 pub use state::*;
-pub use tools::{Invocation, Invoked};
-pub use transaction::{Changes, Post, PostContent, Record, Row, SessionQuery, Snapshot, Transaction, UnreadableRecord};
+pub use tools::{BridgeArguments, Deliver, PatternName, SpawnArguments, Stay};
+pub use tx::{Blob, Changes, Record, Row, SessionQuery, Snapshot, Transaction, UnreadableRecord};
+pub use work::{Commit, StepResult};

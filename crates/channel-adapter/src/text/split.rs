@@ -149,7 +149,9 @@ fn code_blocks(text: &str) -> Vec<CodeBlock<'_>> {
         match blocks.last_mut().filter(|block| !block.closed) {
             _ if line.len() > FENCE_LINE_BYTES => {}
             Some(block) if block.is_closed_by(line) => {
-                (block.code.end, block.whole.end, block.closed) = (at, end, true);
+                block.code.end = at;
+                block.whole.end = end;
+                block.closed = true;
             }
             Some(_) => {}
             None => blocks.extend(CodeBlock::open(line, at, text.len())),

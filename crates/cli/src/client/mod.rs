@@ -1,8 +1,8 @@
 //! The way to a gateway: the running one, or else services that last as long as the command.
 
+mod embedded;
 mod events;
 mod link;
-mod stand_by;
 
 use std::time::Duration;
 
@@ -12,11 +12,11 @@ use tokio::time::{Instant, sleep};
 use tonic::{Response, Status};
 
 pub use self::link::Client;
-use self::{events::Events, link::Link, stand_by::StandBy};
+use self::{embedded::Embedded, events::Events, link::Link};
 use crate::{error::Error, services, view::output::note};
 
 /// How long a gateway that was there may be away.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
@@ -38,7 +38,7 @@ pub struct Gateway {
     /// `--gateway` or its variable chose it.
     is_named: bool,
     /// Present if no gateway was running.
-    stand_by: Option<StandBy>,
+    embedded: Option<Embedded>,
 }
 
 impl Gateway {
@@ -48,7 +48,7 @@ impl Gateway {
         let mut link = Link::new(&address(&config, url), &token(&config, url)?)?;
         let is_named = url.is_some();
         match link.probe().await {
-            Ok(()) => return Ok(Self { link, config, is_named, stand_by: None }),
+            Ok(()) => return Ok(Self { link, config, is_named, embedded: None }),
             Err(error) if url.is_some() || need == Need::Server => return Err(error),
             // A gateway of this state folder would have taken the token that was generated there.
             Err(Error::WrongToken(url)) if config.gateway.configured_token.is_none() => note(format_args!(
@@ -57,8 +57,8 @@ impl Gateway {
             Err(Error::Unreachable { .. }) => {}
             Err(error) => return Err(error),
         }
-        let mut stand_by = StandBy::new(loader, config.clone(), need);
-        Ok(Self { link: stand_by.connect().await?, config, is_named, stand_by: Some(stand_by) })
+        let mut embedded = Embedded::new(loader, config.clone(), need);
+        Ok(Self { link: embedded.connect().await?, config, is_named, embedded: Some(embedded) })
     }
 
     /// This command's reading of the config, which need not be the gateway's.
@@ -83,12 +83,12 @@ impl Gateway {
                 Ok(response) => return Ok(response.into_inner()),
                 Err(status) => status,
             };
-            if !link::is_outage(&status) || lost.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+            if !link::is_outage(&status) || lost.get_or_insert_with(Instant::now).elapsed() > TIMEOUT {
                 return Err(self.link.failure(status));
             }
             sleep(pause).await;
-            if let Some(stand_by) = &mut self.stand_by {
-                self.link = stand_by.connect().await?;
+            if let Some(embedded) = &mut self.embedded {
+                self.link = embedded.connect().await?;
             } else if pause < LONGEST_PAUSE && pause * 2 >= LONGEST_PAUSE {
                 note(format_args!("Waiting for the gateway at {} to come back.", self.link.url));
             }
@@ -109,8 +109,8 @@ impl Gateway {
     /// Stops the services that this command started.
     pub async fn close(self) -> Result<(), Error> {
         drop(self.link);
-        match self.stand_by {
-            Some(stand_by) => stand_by.stop().await,
+        match self.embedded {
+            Some(embedded) => embedded.stop().await,
             None => Ok(()),
         }
     }

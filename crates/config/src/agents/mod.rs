@@ -68,7 +68,9 @@ impl Team<'_> {
         defaults.apply_to(&mut template, "agents.defaults", &ids, self.catalog, resolver);
 
         let mut policy = Policy::new(template.clone());
-        (policy.agents, policy.default_agent, policy.models) = (Vec::new(), ids[default].clone(), self.catalog.clone());
+        policy.agents = Vec::new();
+        policy.default_agent = ids[default].clone();
+        policy.models = self.catalog.clone();
         let own_levels = listed.iter().map(|agent| (agent.key.clone(), &agent.section.settings));
         let levels: Vec<_> = own_levels.chain([("agents.defaults".to_owned(), defaults)]).collect();
         let approvals = StoredApprovals::read(resolver);

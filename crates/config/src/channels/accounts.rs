@@ -140,7 +140,7 @@ impl<'a> Account<'a> {
             _ => self.layers[0].1.token().cloned(),
         };
         token.unwrap_or_else(|| {
-            let field = if self.platform == ChatPlatform::Telegram { "botToken" } else { "token" };
+            let field = self.platform.traits().token_key;
             let or_variable = if self.name == "default" { format!(" or {variable}") } else { String::new() };
             let remedy = format!("set {}.{field}{or_variable}", self.key);
             resolver.warn(&self.key, format!("has no token; {remedy}"));
@@ -150,10 +150,7 @@ impl<'a> Account<'a> {
 
     fn api_root(&self, resolver: &mut Resolver) -> String {
         let Some((key, root)) = self.find(|bot| bot.api_root.as_deref()) else {
-            return match self.platform {
-                ChatPlatform::Telegram => "https://api.telegram.org".to_owned(),
-                ChatPlatform::Discord => "https://discord.com".to_owned(),
-            };
+            return self.platform.traits().api_root.to_owned();
         };
         if !root.contains("${") && !url::Url::parse(root).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
             resolver.fail(&format!("{key}.apiRoot"), "must be an address that starts with https:// or http://");
@@ -195,7 +192,7 @@ impl<'a> Account<'a> {
             found.map(|(key, listed)| reader.read(listed, &format!("{key}.{name}"), resolver))
         };
         let direct = rooms("direct", self.find(|bot| bot.direct.as_ref())).unwrap_or_default();
-        let name = if self.platform == ChatPlatform::Telegram { "groups" } else { "guilds" };
+        let name = self.platform.traits().rooms_key;
         let groups = rooms(name, self.find(|bot| bot.groups.as_ref().or(bot.guilds.as_ref())));
         let group_policy =
             self.get(|bot| bot.group_policy).or(self.file.channels.defaults.group_policy).unwrap_or_default();

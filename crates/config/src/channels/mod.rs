@@ -2,6 +2,7 @@
 
 mod access;
 mod accounts;
+mod platforms;
 mod rooms;
 mod routing;
 mod section;
@@ -16,6 +17,7 @@ use baton_domain::{
     AgentId, KeyError, SessionKey,
     policy::{Policy, ThreadLimits},
 };
+pub use platforms::ChatPlatform;
 pub(crate) use routing::{BindingSection, DmScope};
 pub(crate) use section::{AccessGroupSection, ChannelsSection, CommandsSection, PluginsSection, ThreadsSection};
 
@@ -59,15 +61,6 @@ pub struct Bot {
     ranks: standing::Ranks,
 }
 
-/// The platforms that Baton speaks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ChatPlatform {
-    /// Telegram's Bot API.
-    Telegram,
-    /// Discord.
-    Discord,
-}
-
 /// Who wrote a message, and where, in the platform's own ids.
 #[derive(Debug, Clone, Copy)]
 pub struct Envelope<'a> {
@@ -100,16 +93,6 @@ pub enum Venue<'a> {
     Channel(&'a str),
 }
 
-impl ChatPlatform {
-    /// The name that configs and session keys use.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Telegram => "telegram",
-            Self::Discord => "discord",
-        }
-    }
-}
-
 impl fmt::Display for Bot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.platform.name(), self.account)
@@ -119,7 +102,7 @@ impl fmt::Display for Bot {
 impl Bot {
     /// `threadBindings`. Nothing if they are off, or the platform has no threads in such a chat.
     pub fn threads(&self, venue: Venue<'_>) -> Option<ThreadLimits> {
-        self.threads.filter(|_| (self.platform, venue) != (ChatPlatform::Discord, Venue::Direct))
+        self.threads.filter(|_| venue != Venue::Direct || self.platform.traits().has_threads_in_direct_chats)
     }
 }
 

@@ -110,7 +110,7 @@ impl RoomReader<'_> {
         for (id, section) in sections {
             let (id, key) = (id.trim(), format!("{key}.{id}"));
             let room = self.room(section, &key, resolver);
-            if id != "*" && id.parse::<i128>().is_err() {
+            if id != "*" && !(self.lists.platform.traits().is_room_id)(id) {
                 resolver.warn(&key, "is neither a numeric id nor \"*\", so it matches no chat");
                 hides_a_restriction |= room.restricts();
             }

@@ -105,16 +105,13 @@ impl ListReader<'_> {
     /// Reads `123`, `telegram:123`, `tg:123`, `user:123`, `<@123>`, `@name`, `name` and `*`.
     fn entry(&self, entry: &str, key: &str, resolver: &mut Resolver) -> Entry {
         let entry = entry.trim().to_lowercase();
-        let own_prefixes: &[&str] = match self.platform {
-            ChatPlatform::Telegram => &["telegram:", "tg:", "user:"],
-            ChatPlatform::Discord => &["discord:", "user:", "<@!", "<@"],
-        };
-        let bare = own_prefixes.iter().fold(entry.as_str(), |entry, prefix| entry.trim_start_matches(prefix));
+        let traits = self.platform.traits();
+        let bare = traits.id_prefixes.iter().fold(entry.as_str(), |entry, prefix| entry.trim_start_matches(prefix));
         let bare = bare.trim_end_matches('>').trim();
         let username = bare.trim_start_matches('@');
         if bare == "*" {
             Entry::Anyone
-        } else if bare.parse::<u64>().is_ok() {
+        } else if (traits.is_person_id)(bare) {
             Entry::Id(bare.to_owned())
         } else if !username.is_empty() && username.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c)) {
             Entry::Username(username.to_owned())

@@ -36,6 +36,7 @@ impl Bot {
             role_if_paired: if has_owner_list { role.max(Role::Member) } else { Role::Owner },
             may_command,
             requester: Requester {
+                principal: baton_domain::Principal::Operator,
                 role,
                 in_group: envelope.venue != Venue::Direct,
                 // Whoever is listed as an approver needs no second entry in `commands.allowFrom`.

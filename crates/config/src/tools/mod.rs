@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use baton_domain::{
     policy::{AgentPolicy, Policy, ToolFilter, Visibility},
-    session_tools::SessionTool,
+    tools::SessionTool,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -5,7 +5,7 @@ use baton_domain::{
         ToolFilter,
         tool_names::{is_unknown_group, slip_for, tool_patterns},
     },
-    session_tools::SessionTool,
+    tools::SessionTool,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{ToolFilter, ToolRights};
-use crate::{Platform, text::fold};
+use crate::{Platform, Principal, text::fold};
 
 /// How far a person is trusted, from least to most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -21,6 +21,9 @@ pub enum Role {
 /// inherits it. Rights follow this rather than the session, because an owner and a guest can share one conversation.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Requester {
+    /// The account that they ask under.
+    #[serde(default, skip_serializing_if = "Principal::is_operator")]
+    pub principal: Principal,
     /// How far they are trusted.
     pub role: Role,
     /// Who they are on their chat platform. Absent for an API caller.
@@ -52,6 +55,7 @@ impl Requester {
     /// Whoever holds the gateway's token.
     pub fn operator() -> Self {
         Self {
+            principal: Principal::Operator,
             role: Role::Owner,
             sender: None,
             in_group: false,
@@ -59,6 +63,11 @@ impl Requester {
             tools: ToolRights::default(),
             skills: None,
         }
+    }
+
+    /// Whether they hold the gateway's token.
+    pub fn is_operator(&self) -> bool {
+        *self == Self::operator()
     }
 
     /// Whether they are a guest.

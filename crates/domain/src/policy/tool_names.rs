@@ -1,16 +1,13 @@
 //! Lists of tools as people and models write them.
 
 use crate::{
-    session_tools::SessionTool,
     text::{closest, fold},
+    tools::{self, Group, SessionTool},
 };
-
-const WORKSPACE_TOOLS_AND_GROUPS: [&str; 10] =
-    ["read", "write", "edit", "exec", "bash", "web_fetch", "group:fs", "group:runtime", "group:web", "group:sessions"];
 
 /// Baton's own tools, and their groups.
 fn known_names() -> impl Iterator<Item = &'static str> {
-    WORKSPACE_TOOLS_AND_GROUPS.into_iter().chain(SessionTool::ALL.map(SessionTool::name))
+    tools::all().flat_map(|spec| [spec.name].into_iter().chain(spec.group.map(Group::name))).chain(["bash"])
 }
 
 /// Whether a pattern is a glob, or names one of Baton's own tools or groups.

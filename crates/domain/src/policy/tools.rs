@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::mcp_names;
-use crate::session_tools::SessionTool;
+use crate::tools::{self, SessionTool};
 
 /// One layer of tool policy. Patterns are names, globs or `group:*` names, in any case. Deny wins.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,10 +39,10 @@ impl ToolRights {
 
 fn matches(pattern: &str, tool: &str) -> bool {
     match pattern.trim().to_lowercase().as_str() {
-        "group:fs" => matches!(tool, "read" | "write" | "edit"),
-        "group:runtime" | "bash" => tool == "exec",
-        "group:web" => tool == "web_fetch",
-        "group:sessions" => SessionTool::named(tool).is_some_and(|tool| tool != SessionTool::ReadResult),
+        "bash" => tool == "exec",
+        group if group.starts_with("group:") => {
+            tools::named(tool).and_then(|spec| spec.group).is_some_and(|own| own.name() == group)
+        }
         glob => {
             let tool = tool.to_lowercase();
             WildMatch::new(glob).matches(&tool) || mcp_names::surely_means(glob, &tool)

@@ -1,15 +1,72 @@
-//! The tools that run inside the registry.
+//! The tools that run inside the registry. To add one, give it a row in the table and a spec below it.
 
 use super::spec::{
-    Form,
+    Effect, Form, Group,
     Kind::{self, Addressee, Agent, Alias, Fields, Flag, ListOf, Number, OneOf, Text},
     Shown, Spec, TEXTS, optional, rare, required,
 };
 
+/// Calls the macro `$with` on the table of session tools, in the order in which they are offered.
+///
+/// A row names the variant of [`SessionTool`], its spec in this file, and the file in `crates/transitions/src/tools`
+/// that carries it out. The core declares those files from this table, so a missing one does not compile.
+#[macro_export]
+macro_rules! session_tools {
+    ($with:ident) => {
+        $with! {
+            Send: SEND in sessions_send,
+            Bridge: BRIDGE in sessions_bridge,
+            Spawn: SPAWN in sessions_spawn,
+            Yield: YIELD in sessions_yield,
+            List: LIST in sessions_list,
+            History: HISTORY in sessions_history,
+            Status: STATUS in session_status,
+            SpawnStatus: SPAWN_STATUS in sessions_spawn_status,
+            Subagents: SUBAGENTS in subagents,
+            AgentsList: AGENTS_LIST in agents_list,
+            ReadResult: READ_RESULT in read_result,
+        }
+    };
+}
+
+macro_rules! declare_tools {
+    ($($tool:ident: $spec:ident in $file:ident,)*) => {
+        /// A tool that acts on sessions and runs.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        #[allow(missing_docs, reason = "each is described by its spec")]
+        pub enum SessionTool { $($tool,)* }
+
+        impl SessionTool {
+            /// Every session tool, in the order offered.
+            pub const ALL: &[Self] = &[$(Self::$tool,)*];
+
+            /// Its description and arguments.
+            pub fn spec(self) -> &'static Spec {
+                match self { $(Self::$tool => &$spec,)* }
+            }
+        }
+    };
+}
+session_tools!(declare_tools);
+
+impl SessionTool {
+    /// The tool with this name.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|tool| tool.name() == name)
+    }
+
+    /// The name that calls use.
+    pub fn name(self) -> &'static str {
+        self.spec().name
+    }
+}
+
 const PATTERN: Kind = OneOf(&["pipeline", "debate", "broadcast", "aggregate"]);
 
-pub(crate) static SEND: Spec = Spec {
+static SEND: Spec = Spec {
     name: "sessions_send",
+    group: Some(Group::Sessions),
+    effect: Effect::StartsWork,
     full: Form {
         description: "Ask another agent or an existing subagent, and wait for its reply. Name it by agentId, label or \
             sessionKey. On status timeout the message has arrived: never resend it, the reply will wake you.",
@@ -30,8 +87,10 @@ pub(crate) static SEND: Spec = Spec {
     }),
 };
 
-pub(crate) static SPAWN: Spec = Spec {
+static SPAWN: Spec = Spec {
     name: "sessions_spawn",
+    group: Some(Group::Sessions),
+    effect: Effect::StartsWork,
     full: Form {
         description: "Start a subagent in the background; returns at once. It knows nothing but its task.",
         arguments: &[
@@ -64,8 +123,10 @@ pub(crate) static SPAWN: Spec = Spec {
     }),
 };
 
-pub(crate) static BRIDGE: Spec = Spec {
+static BRIDGE: Spec = Spec {
     name: "sessions_bridge",
+    group: Some(Group::Sessions),
+    effect: Effect::StartsWork,
     full: Form {
         description: "Relay among existing sessions and wait for the outcome. pipeline: each reply goes to the next. \
             debate: two alternate. broadcast: all get the message. aggregate: a broadcast whose replies go to `into`.",
@@ -92,14 +153,18 @@ pub(crate) static BRIDGE: Spec = Spec {
     }),
 };
 
-pub(crate) static YIELD: Spec = Spec {
+static YIELD: Spec = Spec {
     name: "sessions_yield",
+    group: Some(Group::Sessions),
+    effect: Effect::Controls,
     full: Form { description: "End your turn without a visible reply, to wait for spawned work.", arguments: &[] },
     lean: None,
 };
 
-pub(crate) static LIST: Spec = Spec {
+static LIST: Spec = Spec {
     name: "sessions_list",
+    group: Some(Group::Sessions),
+    effect: Effect::Reads,
     full: Form {
         description: "List the sessions that you can reach.",
         arguments: &[
@@ -114,8 +179,10 @@ pub(crate) static LIST: Spec = Spec {
     lean: None,
 };
 
-pub(crate) static HISTORY: Spec = Spec {
+static HISTORY: Spec = Spec {
     name: "sessions_history",
+    group: Some(Group::Sessions),
+    effect: Effect::Reads,
     full: Form {
         description: "Read a session's messages, newest page first.",
         arguments: &[
@@ -128,8 +195,10 @@ pub(crate) static HISTORY: Spec = Spec {
     lean: None,
 };
 
-pub(crate) static STATUS: Spec = Spec {
+static STATUS: Spec = Spec {
     name: "session_status",
+    group: Some(Group::Sessions),
+    effect: Effect::Reads,
     full: Form {
         description: "State, model, tokens, cost and children of a session (default: yours).",
         arguments: &[optional("sessionKey", Text)],
@@ -137,8 +206,10 @@ pub(crate) static STATUS: Spec = Spec {
     lean: None,
 };
 
-pub(crate) static SPAWN_STATUS: Spec = Spec {
+static SPAWN_STATUS: Spec = Spec {
     name: "sessions_spawn_status",
+    group: Some(Group::Sessions),
+    effect: Effect::Reads,
     full: Form {
         description: "State and result of one child, when a person asks. Not for waiting.",
         arguments: &[optional("runId", Text), optional("childSessionKey", Text)],
@@ -146,8 +217,10 @@ pub(crate) static SPAWN_STATUS: Spec = Spec {
     lean: None,
 };
 
-pub(crate) static SUBAGENTS: Spec = Spec {
+static SUBAGENTS: Spec = Spec {
     name: "subagents",
+    group: Some(Group::Sessions),
+    effect: Effect::Controls,
     full: Form {
         description: "List your subagents, kill one with all below it, or steer a working one.",
         arguments: &[
@@ -159,14 +232,18 @@ pub(crate) static SUBAGENTS: Spec = Spec {
     lean: None,
 };
 
-pub(crate) static AGENTS_LIST: Spec = Spec {
+static AGENTS_LIST: Spec = Spec {
     name: "agents_list",
+    group: Some(Group::Sessions),
+    effect: Effect::Reads,
     full: Form { description: "List the agents that you may spawn.", arguments: &[] },
     lean: None,
 };
 
-pub(crate) static READ_RESULT: Spec = Spec {
+static READ_RESULT: Spec = Spec {
     name: "read_result",
+    group: None,
+    effect: Effect::Reads,
     full: Form {
         description: "Read a range of characters of a result that was shortened for you.",
         arguments: &[required("id", Text), optional("offset", Number), optional("limit", Number)],

@@ -12,9 +12,65 @@ const ECHOED_CHARACTERS: usize = 400;
 pub struct Spec {
     /// The name that calls use.
     pub name: &'static str,
+    /// The group by which a tool policy can name it.
+    pub group: Option<Group>,
+    /// What a call of it does.
+    pub effect: Effect,
     pub(super) full: Form,
     /// Absent: the lean prompt leaves the tool out.
     pub(super) lean: Option<Form>,
+}
+
+/// The groups that a tool policy can name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Group {
+    /// `group:fs`.
+    Files,
+    /// `group:runtime`.
+    Runtime,
+    /// `group:web`.
+    Web,
+    /// `group:sessions`.
+    Sessions,
+}
+
+/// What a call does, which decides its order among the calls of a reply and its fate after a crash.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// It only reads, and nothing that a workspace tool changes.
+    Reads,
+    /// It only reads, but from the workspace.
+    ReadsFiles,
+    /// It may change the world outside Baton, so it never runs twice.
+    Changes,
+    /// It starts other runs, which may read the workspace.
+    StartsWork,
+    /// It steers or stops runs.
+    Controls,
+}
+
+impl Group {
+    /// The name that a policy uses.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Files => "group:fs",
+            Self::Runtime => "group:runtime",
+            Self::Web => "group:web",
+            Self::Sessions => "group:sessions",
+        }
+    }
+}
+
+impl Effect {
+    /// Whether a call has to see what the changing tools listed before it did, and so waits for them.
+    pub fn sees_changes(self) -> bool {
+        matches!(self, Self::ReadsFiles | Self::Changes | Self::StartsWork)
+    }
+
+    /// Whether a call leaves everything as it is.
+    pub fn only_reads(self) -> bool {
+        matches!(self, Self::Reads | Self::ReadsFiles)
+    }
 }
 
 /// A tool as one size of prompt shows it.

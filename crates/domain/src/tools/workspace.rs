@@ -1,7 +1,7 @@
 //! The tools that a runner carries out.
 
 use super::spec::{
-    Form,
+    Effect, Form, Group,
     Kind::{Fields, Flag, ListOf, Number, Object, Text},
     Shown, Spec, optional, rare, required,
 };
@@ -10,6 +10,8 @@ pub(super) static ALL: [Spec; 5] = [READ, WRITE, EDIT, EXEC, WEB_FETCH];
 
 const READ: Spec = Spec {
     name: "read",
+    group: Some(Group::Files),
+    effect: Effect::ReadsFiles,
     full: Form {
         description: "Read a text file or list a folder. offset (from 1) and limit count lines.",
         arguments: &[required("path", Text), optional("offset", Number), optional("limit", Number)],
@@ -19,6 +21,8 @@ const READ: Spec = Spec {
 
 const WRITE: Spec = Spec {
     name: "write",
+    group: Some(Group::Files),
+    effect: Effect::Changes,
     full: Form {
         description: "Create or replace a file, making its folders.",
         arguments: &[required("path", Text), required("content", Text)],
@@ -28,6 +32,8 @@ const WRITE: Spec = Spec {
 
 const EDIT: Spec = Spec {
     name: "edit",
+    group: Some(Group::Files),
+    effect: Effect::Changes,
     full: Form {
         description: "Replace exact text in a file. Each oldText must occur once in it. All apply, or none.",
         arguments: &[
@@ -43,6 +49,8 @@ const EDIT: Spec = Spec {
 
 const EXEC: Spec = Spec {
     name: "exec",
+    group: Some(Group::Runtime),
+    effect: Effect::Changes,
     full: Form {
         description: "Run a shell command, without input. Its background processes stop when it ends.",
         arguments: &[
@@ -61,6 +69,8 @@ const EXEC: Spec = Spec {
 
 const WEB_FETCH: Spec = Spec {
     name: "web_fetch",
+    group: Some(Group::Web),
+    effect: Effect::Reads,
     full: Form { description: "Get a web page as text.", arguments: &[required("url", Text)] },
     lean: Some(Form { description: "Get a URL that the user gave.", arguments: &[required("url", Text)] }),
 };

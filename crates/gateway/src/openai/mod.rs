@@ -36,7 +36,8 @@ pub(crate) fn routes() -> Router<Gateway> {
 }
 
 async fn complete(State(gateway): State<Gateway>, headers: HeaderMap, body: Body) -> Result<Response, HttpError> {
-    let completion = Completion::new(http::read_json(body).await?, &headers, &gateway.config.current().policy)?;
+    let completion =
+        Completion::new(http::read_json(body, http::ANY_VALUES).await?, &headers, &gateway.config.current().policy)?;
     // They keep the connection's read buffer alive, and the wait may be long.
     drop(headers);
     let has_id = completion.has_id;

@@ -110,7 +110,8 @@ impl<'a> Filter<'a> {
 
     /// Sorts what was held back. `truncated` says that the output limit ended the text.
     pub fn finish(&mut self, truncated: bool) {
-        (self.ended, self.truncated) = (true, truncated);
+        self.ended = true;
+        self.truncated = truncated;
         self.push("");
     }
 

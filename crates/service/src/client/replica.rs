@@ -116,7 +116,8 @@ pub(super) async fn keep_connected(address: SocketAddr, replicas: Arc<Replicas>)
         let mut was_ready = false;
         let outcome = attend(address, &replicas, &mut was_ready).await;
         if was_ready {
-            (pause, warn_at) = (FIRST_PAUSE, Some(Instant::now() + QUIET_ABSENCE));
+            pause = FIRST_PAUSE;
+            warn_at = Some(Instant::now() + QUIET_ABSENCE);
         } else if let Err(error) = outcome
             && warn_at.take_if(|at| *at <= Instant::now()).is_some()
         {

@@ -10,10 +10,10 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// An attempt that lasted this long was being served, so its failure starts a new outage.
 const SERVED: Duration = Duration::from_secs(10);
 
-/// Repeats `call` while it fails with `Unavailable`, for up to `patience` in one outage (`Duration::MAX`: for ever).
+/// Repeats `call` while it fails with `Unavailable`, for up to `timeout` in one outage (`Duration::MAX`: for ever).
 ///
 /// A failed attempt may have been carried out, so `call` must be safe to repeat.
-pub async fn retry<T, F>(patience: Duration, mut call: impl FnMut() -> F) -> Result<T, Status>
+pub async fn retry<T, F>(timeout: Duration, mut call: impl FnMut() -> F) -> Result<T, Status>
 where
     F: Future<Output = Result<T, Status>>,
 {
@@ -26,9 +26,10 @@ where
             outcome => return outcome,
         };
         if attempt_began.elapsed() >= SERVED {
-            (outage_began, pause) = (None, FIRST_PAUSE);
+            outage_began = None;
+            pause = FIRST_PAUSE;
         }
-        if outage_began.get_or_insert_with(Instant::now).elapsed() >= patience {
+        if outage_began.get_or_insert_with(Instant::now).elapsed() >= timeout {
             return Err(status);
         }
         sleep(pause.mul_f32(0.5 + fastrand::f32() / 2.0)).await;

@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use baton_domain::ChatAddress;
 use baton_proto::registry::v1::{self as pb, acknowledge_request::Outcome, read_delivery_response::Content};
-use baton_store::{Delivery, Result, Tables};
-use baton_transitions::{BotId, PostContent, Transaction};
+use baton_store::{OutboxItem, Result, Tables};
+use baton_transitions::{BotId, Engine, PostContent};
 use tonic::Status;
 
 use super::leases::Holder;
 use crate::{registry::Registry, signals::Signal, status::status};
 
 /// What a step of a delivery means for its chat.
-enum News {
+enum Event {
     Nothing,
-    ThreadOpened(Delivery, String),
-    ThreadRefused(Delivery, String),
+    ThreadOpened(OutboxItem, String),
+    ThreadRefused(OutboxItem, String),
 }
 
 pub(super) async fn read(
@@ -40,11 +40,11 @@ pub(super) async fn acknowledge(registry: &Arc<Registry>, request: pb::Acknowled
     let holder = Holder::read(request.lease.as_ref())?;
     let (bot, ends) = (holder.bot.clone(), !matches!(request.outcome, None | Some(Outcome::Delay(_))));
     let writing = registry.write(move |registry, tables| {
-        let news = match pending(tables, &holder, request.delivery_id)? {
+        let event = match pending(tables, &holder, request.delivery_id)? {
             Some(delivery) => advance(tables, delivery, &request)?,
-            None => News::Nothing,
+            None => Event::Nothing,
         };
-        registry.decide(tables, None, &[], |transaction| tell(transaction, news))
+        registry.decide(tables, None, &[], |engine| tell(engine, event))
     });
     writing.await.map_err(status)?;
     if ends {
@@ -54,39 +54,39 @@ pub(super) async fn acknowledge(registry: &Arc<Registry>, request: pb::Acknowled
 }
 
 /// The holder's delivery with this id, unless it is delivered or has failed.
-fn pending(tables: &mut Tables, holder: &Holder, id: i64) -> Result<Option<Delivery>> {
+fn pending(tables: &mut Tables, holder: &Holder, id: i64) -> Result<Option<OutboxItem>> {
     holder.lease(tables)?;
     Ok(tables.delivery(id)?.filter(|delivery| !delivery.failed && BotId::of(&delivery.destination.chat) == holder.bot))
 }
 
-fn advance(tables: &mut Tables, mut delivery: Delivery, request: &pb::AcknowledgeRequest) -> Result<News> {
+fn advance(tables: &mut Tables, mut delivery: OutboxItem, request: &pb::AcknowledgeRequest) -> Result<Event> {
     delivery.pieces_sent = delivery.pieces_sent.max(request.pieces_sent);
     (delivery.failed, delivery.error) = match request.outcome.clone() {
-        Some(Outcome::Delivered(_)) => return tables.remove_delivery(&delivery).map(|()| News::Nothing),
+        Some(Outcome::Delivered(_)) => return tables.remove_delivery(&delivery).map(|()| Event::Nothing),
         Some(Outcome::OpenedThread(id)) => {
-            return tables.remove_delivery(&delivery).map(|()| News::ThreadOpened(delivery, id));
+            return tables.remove_delivery(&delivery).map(|()| Event::ThreadOpened(delivery, id));
         }
         // The posts behind it go to the chat itself, so a later try would open an empty thread.
         Some(Outcome::Failure(reason)) if matches!(tables.content_of(&delivery)?, PostContent::OpenThread(_)) => {
-            return tables.remove_delivery(&delivery).map(|()| News::ThreadRefused(delivery, reason));
+            return tables.remove_delivery(&delivery).map(|()| Event::ThreadRefused(delivery, reason));
         }
         Some(Outcome::Failure(reason)) => (true, reason),
         Some(Outcome::Delay(reason)) => (false, reason),
         None => (false, String::new()),
     };
-    tables.update_delivery(&delivery).map(|()| News::Nothing)
+    tables.update_delivery(&delivery).map(|()| Event::Nothing)
 }
 
-fn tell(transaction: &mut Transaction, news: News) -> baton_transitions::Result<()> {
-    match news {
-        News::Nothing => {}
-        News::ThreadOpened(Delivery { destination, .. }, id) => {
+fn tell(engine: &mut Engine, event: Event) -> baton_transitions::Result<()> {
+    match event {
+        Event::Nothing => {}
+        Event::ThreadOpened(OutboxItem { destination, .. }, id) => {
             if let Some(child) = &destination.thread_of {
-                transaction.bind_thread(child, ChatAddress { thread: Some(id), ..destination.chat })?;
+                engine.bind_thread(child, ChatAddress { thread: Some(id), ..destination.chat })?;
             }
         }
-        News::ThreadRefused(delivery, reason) => {
-            transaction.miss_thread(&delivery.destination, &delivery.excerpt, &reason)?;
+        Event::ThreadRefused(delivery, reason) => {
+            engine.miss_thread(&delivery.destination, &delivery.excerpt, &reason)?;
         }
     }
     Ok(())

@@ -11,7 +11,7 @@ use baton_proto::{
     v1::SkillCommand,
 };
 use baton_store::{BotLease, Tables};
-use baton_transitions::{BotId, SkillMenu, Transaction};
+use baton_transitions::{BotId, Engine, SkillMenu};
 use futures::FutureExt;
 use tokio::{sync::mpsc, time::timeout};
 use tokio_stream::wrappers::ReceiverStream;
@@ -58,6 +58,15 @@ pub(super) fn open(
     Ok(ReceiverStream::new(stream))
 }
 
+/// One round of a stream's work, without the stream. Gives nothing while another adapter holds the bot.
+pub(crate) async fn hold_once(registry: &Registry, lease: &pb::BotLease) -> Result<Option<pb::Agenda>, Status> {
+    let (holder, policy) = (Holder::read(Some(lease))?, registry.config.current().policy.clone());
+    let holding = registry
+        .store
+        .write(move |tables| holder.take(tables, "")?.map(|_| agenda(tables, &policy, &holder.bot)).transpose());
+    holding.await.map_err(status)
+}
+
 impl Hold {
     async fn run(&self) -> Result<(), Status> {
         let mut signals = self.subscribe();
@@ -94,10 +103,7 @@ impl Hold {
             let policy = self.registry.config.current().policy.clone();
             let looking = self.registry.read(move |tables| {
                 holder.lease(tables)?;
-                Ok((
-                    agenda(tables, &policy, &holder.bot)?,
-                    menu(&mut Transaction::new(tables, &policy, None), &agents)?,
-                ))
+                Ok((agenda(tables, &policy, &holder.bot)?, menu(&mut Engine::new(tables, &policy, None), &agents)?))
             });
             let (agenda, menu) = looking.await?;
             // An adapter forgets a delivery that it has tried, so one that is still due is named again.
@@ -137,14 +143,14 @@ impl Hold {
 
 fn agenda(tables: &mut Tables, policy: &Policy, bot: &BotId) -> baton_store::Result<pb::Agenda> {
     let (due, typing) = (tables.due_deliveries(bot)?, tables.typing(bot)?);
-    let mut transaction = Transaction::new(tables, policy, None);
+    let mut engine = Engine::new(tables, policy, None);
     let mut agenda = pb::Agenda::default();
     for delivery in due {
-        let place = Some(place(transaction.address_of(&delivery.destination)?));
+        let place = Some(place(engine.address_of(&delivery.destination)?));
         agenda.deliveries.push(pb::DueDelivery { delivery_id: delivery.id, place });
     }
     for destination in typing {
-        agenda.typing.push(place(transaction.address_of(&destination)?));
+        agenda.typing.push(place(engine.address_of(&destination)?));
     }
     Ok(agenda)
 }
@@ -153,10 +159,10 @@ fn place(address: ChatAddress) -> pb::Place {
     pb::Place { chat: address.chat, thread: address.thread.unwrap_or_default() }
 }
 
-fn menu(transaction: &mut Transaction, agents: &[AgentId]) -> baton_transitions::Result<pb::Menu> {
+fn menu(engine: &mut Engine, agents: &[AgentId]) -> baton_transitions::Result<pb::Menu> {
     let mut commands = Vec::from(Verb::MENU.map(|(_, name, description)| (name.to_owned(), description.to_owned())));
     for agent in agents {
-        commands.extend(transaction.record::<SkillMenu>(agent.as_str())?.unwrap_or_default().skills);
+        commands.extend(engine.record::<SkillMenu>(agent.as_str())?.unwrap_or_default().skills);
     }
     let commands = commands.into_iter().map(|(name, description)| SkillCommand { name, description });
     Ok(pb::Menu { commands: commands.collect() })

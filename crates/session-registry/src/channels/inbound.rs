@@ -29,7 +29,7 @@ pub(super) async fn receive(registry: &Arc<Registry>, request: ReceiveRequest) -
     };
     let asked = address.clone();
     let former_chat = match request.kind() {
-        ChatKind::Group => registry.look(move |snapshot| snapshot.former_chat(&asked.platform, &asked.chat)).await?,
+        ChatKind::Group => registry.look(move |engine| engine.former_chat(&asked.platform, &asked.chat)).await?,
         _ => None,
     };
     let message = judge(&config.channels, bot, address, former_chat.as_deref(), request)?;
@@ -38,7 +38,7 @@ pub(super) async fn receive(registry: &Arc<Registry>, request: ReceiveRequest) -
         tracing::info!(chat, sender, "ignored a message: the config does not allow this chat or sender");
         return Ok(());
     }
-    registry.transact(move |transaction| transaction.hear(&message)).await
+    registry.transact_for(&message.session.clone(), move |engine| engine.receive(&message)).await
 }
 
 fn judge(

@@ -5,7 +5,7 @@ use std::time::Duration;
 use baton_domain::Epoch;
 use baton_proto::{WireError, parse, registry::v1 as pb, required, v1::ChannelHealth, wire};
 use baton_store::{BotHealth, BotLease, BotReport, Result, Tables};
-use baton_transitions::{BotId, Refusal, Snapshot};
+use baton_transitions::{BotId, Reason, Snapshot};
 use tonic::Status;
 use uuid::Uuid;
 
@@ -29,7 +29,7 @@ impl Holder {
     /// The lease, unless another adapter has taken it. One that has only run out can still be used and renewed.
     pub fn lease(&self, tables: &mut Tables) -> Result<BotLease> {
         let lease = tables.bot_lease(&self.bot)?.filter(|lease| lease.holder == self.id);
-        lease.ok_or_else(|| Refusal::Conflict(format!("another adapter holds the bot {}", self.bot)).into())
+        lease.ok_or_else(|| Reason::LeaseLost.refusal(format!("another adapter holds the bot {}", self.bot)).into())
     }
 
     /// Whether no other adapter holds the bot.
@@ -64,7 +64,7 @@ pub(super) async fn renew(registry: &Registry, request: pb::RenewBotRequest) -> 
         ChannelHealth::Stopped => BotHealth::Stopped,
         ChannelHealth::Connecting | ChannelHealth::Unattended | ChannelHealth::Unspecified => BotHealth::Connecting,
     };
-    let renewal = registry.store.write(move |tables| {
+    let renewal = registry.store.write_first(move |tables| {
         let mut lease = holder.lease(tables)?;
         let pb::RenewBotRequest { username, error, checkpoint, .. } = request.clone();
         lease.report = BotReport { username, health, error, checkpoint, ..lease.report };

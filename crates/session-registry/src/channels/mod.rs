@@ -9,6 +9,7 @@ pub(crate) mod operator;
 use std::sync::Arc;
 
 use baton_proto::registry::v1::{self as pb, channel_service_server::ChannelService};
+pub(crate) use hold::hold_once;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
@@ -45,7 +46,7 @@ impl ChannelService for Channels {
     async fn move_chat(&self, request: Request<pb::MoveChatRequest>) -> Answer<pb::MoveChatResponse> {
         let pb::MoveChatRequest { platform, from_chat, to_chat } = request.into_inner();
         let platform = baton_domain::Platform(platform);
-        self.0.transact(move |transaction| transaction.move_chat(&platform, &from_chat, &to_chat)).await?;
+        self.0.transact(move |engine| engine.move_chat(&platform, &from_chat, &to_chat)).await?;
         Ok(Response::new(pb::MoveChatResponse {}))
     }
 

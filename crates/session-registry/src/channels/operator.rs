@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use baton_config::channels::Bot;
 use baton_proto::{parse, parse_optional, v1 as pb, wire};
-use baton_store::{BotHealth, Delivery, Tables};
-use baton_transitions::{BotId, Pairing, Refusal, Snapshot};
+use baton_store::{BotHealth, OutboxItem, Tables};
+use baton_transitions::{BotId, Pairing, Reason, Snapshot};
 use tonic::Status;
 
 use crate::{control::page_size, registry::Registry, signals::Signal, status::status};
@@ -33,8 +33,10 @@ fn channel(tables: &mut Tables, bot: &Bot) -> baton_store::Result<pb::Channel> {
             BotHealth::Connected => pb::ChannelHealth::Connected,
             BotHealth::Stopped => pb::ChannelHealth::Stopped,
         });
-        (channel.username, channel.error) = (lease.report.username, lease.report.error);
-        (channel.holder_id, channel.holder_host) = (lease.holder.to_string(), lease.report.host);
+        channel.username = lease.report.username;
+        channel.error = lease.report.error;
+        channel.holder_id = lease.holder.to_string();
+        channel.holder_host = lease.report.host;
         channel.expire_time = Some(wire::time(lease.expires));
     }
     Ok(channel)
@@ -58,7 +60,7 @@ pub(crate) async fn list_deliveries(
     })
 }
 
-fn delivery(delivery: Delivery) -> pb::Delivery {
+fn delivery(delivery: OutboxItem) -> pb::Delivery {
     pb::Delivery {
         delivery_id: delivery.id.to_string(),
         address: delivery.destination.chat.to_string(),
@@ -77,8 +79,9 @@ pub(crate) async fn retry_delivery(
 ) -> Result<pb::RetryDeliveryResponse, Status> {
     let id: i64 = parse("delivery_id", &request.delivery_id)?;
     let retrying = registry.store.write(move |tables| {
-        let missing = || Refusal::NotFound(format!("the outbox has no delivery {id}; it may have been delivered"));
-        let delivery = Delivery { failed: false, error: String::new(), ..tables.delivery(id)?.ok_or_else(missing)? };
+        let missing =
+            || Reason::NoDelivery.refusal(format!("the outbox has no delivery {id}; it may have been delivered"));
+        let delivery = OutboxItem { failed: false, error: String::new(), ..tables.delivery(id)?.ok_or_else(missing)? };
         tables.update_delivery(&delivery).map(|()| BotId::of(&delivery.destination.chat))
     });
     registry.signal(Signal::Chat(retrying.await.map_err(status)?));
@@ -86,7 +89,7 @@ pub(crate) async fn retry_delivery(
 }
 
 pub(crate) async fn list_pairings(registry: &Registry) -> Result<pb::ListPairingsResponse, Status> {
-    let pairings = registry.look(|transaction| transaction.pairings()).await?;
+    let pairings = registry.look(|engine| engine.pairings()).await?;
     Ok(pb::ListPairingsResponse { pairings: pairings.into_iter().map(pairing).collect() })
 }
 
@@ -94,7 +97,7 @@ pub(crate) async fn approve_pairing(
     registry: &Arc<Registry>,
     request: pb::ApprovePairingRequest,
 ) -> Result<pb::ApprovePairingResponse, Status> {
-    let approved = registry.transact(move |transaction| transaction.approve_pairing(&request.code)).await?;
+    let approved = registry.transact(move |engine| engine.approve_pairing(&request.code)).await?;
     Ok(pb::ApprovePairingResponse { pairing: Some(pairing(approved)) })
 }
 
@@ -102,7 +105,7 @@ pub(crate) async fn revoke_pairing(
     registry: &Arc<Registry>,
     request: pb::RevokePairingRequest,
 ) -> Result<pb::RevokePairingResponse, Status> {
-    registry.transact(move |transaction| transaction.revoke_pairing(&request.code)).await?;
+    registry.transact(move |engine| engine.revoke_pairing(&request.code)).await?;
     Ok(pb::RevokePairingResponse {})
 }
 

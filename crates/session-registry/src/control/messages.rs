@@ -1,10 +1,10 @@
 //! Calls that bring a message for a session, and wait for its run.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use baton_domain::{Folder, Folders, Origin, RunId, policy::Requester};
 use baton_proto::{WireError, optional, parse_optional, registry::v1::CompleteRequest, required, v1 as pb, wire};
-use baton_transitions::{Choices, Earlier, Request, Run, Snapshot, Speaker, State};
+use baton_transitions::{Choices, Earlier, Request, Run, Snapshot, Speaker};
 use tonic::Status;
 
 use super::{Control, view, work::push_back};
@@ -50,8 +50,9 @@ impl Control {
         self.0
             .read(move |tables| {
                 let now = tables.now();
-                let is_stale = |run: &Run| matches!(run.state, State::Ended(_, at) if now.since(at) > RECENT);
-                let open = |run: Run| (!run.answered && !is_stale(&run)).then_some(run.id);
+                let is_stale = |run: &Run| run.ended_at().is_some_and(|at| now.since(at) > RECENT);
+                let is_answered = |run: &Run| run.idempotency.as_ref().is_some_and(|idempotency| idempotency.answered);
+                let open = |run: Run| (!is_answered(&run) && !is_stale(&run)).then_some(run.id);
                 Ok(tables.runs_of_requests(&stem, ATTEMPTS, open)?.into_iter().flatten().next())
             })
             .await
@@ -85,24 +86,26 @@ impl Control {
     async fn accept(&self, request: Request) -> Result<RunId, Status> {
         let is_full = self.queue_is_full();
         self.0
-            .transact(move |transaction| {
-                let id = transaction.accept(request.clone())?;
-                push_back(transaction, id, is_full)
+            .transact_for(&request.session.clone(), move |engine| {
+                let id = engine.accept(request.clone())?;
+                push_back(engine, id, is_full)
             })
             .await
     }
 
     async fn outcome(&self, id: RunId, timeout_seconds: Option<u32>) -> Result<pb::SendResponse, Status> {
-        let patience = timeout_seconds.map(|seconds| Duration::from_secs(seconds.into()));
-        let run = self.wait_for(id, patience, |run| run.ending().is_some()).await?;
-        let (status, run) = (view::run_status(&run).into(), Arc::unwrap_or_clone(run));
-        let mut earlier_replies = run.replies;
+        let timeout = timeout_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+        let run = self.wait_for(id, timeout, |run| run.ending().is_some()).await?;
+        let mut earlier_replies = match run.replies.inline() {
+            Some(replies) => replies.to_vec(),
+            None => self.0.look(move |engine| engine.replies(id)).await?,
+        };
         Ok(pb::SendResponse {
             run_id: run.id.to_string(),
-            session_key: run.session.into(),
-            status,
+            session_key: run.session.to_string(),
+            status: view::run_status(&run).into(),
             reply: earlier_replies.pop().unwrap_or_default(),
-            error: wire::text(run.error),
+            error: wire::text(run.error()),
             earlier_replies,
             usage: Some(run.total_usage.into()),
         })

@@ -4,7 +4,7 @@ mod messages;
 mod runs;
 mod sessions;
 mod system;
-mod view;
+pub(crate) mod view;
 mod watch;
 mod work;
 
@@ -50,7 +50,7 @@ impl ControlService for Control {
     ) -> Answer<internal::MarkAnsweredResponse> {
         let internal::MarkAnsweredRequest { run_id, text_digest } = request.into_inner();
         let (id, text) = (parse("run_id", &run_id)?, parse_optional("text_digest", &text_digest)?);
-        self.0.transact(move |transaction| transaction.mark_answered(id, text)).await?;
+        self.0.transact(move |engine| engine.mark_answered(id, text)).await?;
         Ok(Response::new(internal::MarkAnsweredResponse {}))
     }
 
@@ -83,9 +83,10 @@ impl ControlService for Control {
 
     async fn wait_run(&self, request: Request<pb::WaitRunRequest>) -> Answer<pb::WaitRunResponse> {
         let pb::WaitRunRequest { run_id, timeout_seconds } = request.into_inner();
-        let patience = timeout_seconds.map(|seconds| Duration::from_secs(seconds.into()));
-        let run = self.wait_for(parse("run_id", &run_id)?, patience, |run| run.ending().is_some()).await?;
-        Ok(Response::new(pb::WaitRunResponse { run: Some(view::run(Arc::unwrap_or_clone(run))) }))
+        let (id, timeout) =
+            (parse("run_id", &run_id)?, timeout_seconds.map(|seconds| Duration::from_secs(seconds.into())));
+        self.wait_for(id, timeout, |run| run.ending().is_some()).await?;
+        Ok(Response::new(pb::WaitRunResponse { run: Some(self.whole_run(id).await?) }))
     }
 
     async fn list_runs(&self, request: Request<pb::ListRunsRequest>) -> Answer<pb::ListRunsResponse> {
@@ -94,14 +95,14 @@ impl ControlService for Control {
 
     async fn cancel_run(&self, request: Request<pb::CancelRunRequest>) -> Answer<pb::CancelRunResponse> {
         let id = parse("run_id", &request.get_ref().run_id)?;
-        self.0.transact(move |transaction| transaction.cancel(id)).await?;
-        Ok(Response::new(pb::CancelRunResponse { run: Some(view::run(self.load_run(id).await?)) }))
+        self.0.transact(move |engine| engine.cancel(id)).await?;
+        Ok(Response::new(pb::CancelRunResponse { run: Some(self.whole_run(id).await?) }))
     }
 
     async fn steer_run(&self, request: Request<pb::SteerRunRequest>) -> Answer<pb::SteerRunResponse> {
         let pb::SteerRunRequest { run_id, message, request_id } = request.into_inner();
         let (id, request_id) = (parse("run_id", &run_id)?, parse_optional("request_id", &request_id)?);
-        self.0.transact(move |transaction| transaction.steer(id, message.clone(), request_id.clone())).await?;
+        self.0.transact(move |engine| engine.steer(id, message.clone(), request_id.clone())).await?;
         Ok(Response::new(pb::SteerRunResponse {}))
     }
 
@@ -115,13 +116,13 @@ impl ControlService for Control {
 
     async fn reset_session(&self, request: Request<pb::ResetSessionRequest>) -> Answer<pb::ResetSessionResponse> {
         let key = parse("session_key", &request.get_ref().session_key)?;
-        self.0.transact(move |transaction| transaction.reset_session(&key)).await?;
+        self.0.transact(move |engine| engine.reset_session(&key)).await?;
         Ok(Response::new(pb::ResetSessionResponse {}))
     }
 
     async fn delete_session(&self, request: Request<pb::DeleteSessionRequest>) -> Answer<pb::DeleteSessionResponse> {
         let key = parse("session_key", &request.get_ref().session_key)?;
-        self.0.transact(move |transaction| transaction.delete_session(&key)).await?;
+        self.0.transact(move |engine| engine.delete_session(&key)).await?;
         Ok(Response::new(pb::DeleteSessionResponse {}))
     }
 
@@ -146,7 +147,7 @@ impl ControlService for Control {
         request: Request<pb::ResolveApprovalRequest>,
     ) -> Answer<pb::ResolveApprovalResponse> {
         let (id, approve) = (request.get_ref().approval_id.as_str().into(), request.get_ref().approve);
-        self.0.transact(move |transaction| transaction.resolve_approval(&id, approve, &Origin::Api)).await?;
+        self.0.transact(move |engine| engine.resolve_approval(&id, approve, &Origin::Api)).await?;
         Ok(Response::new(pb::ResolveApprovalResponse {}))
     }
 

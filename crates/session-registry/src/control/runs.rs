@@ -12,17 +12,21 @@ use super::{Control, page_size, view};
 
 impl Control {
     pub(super) async fn load_run(&self, id: RunId) -> Result<Run, Status> {
-        self.0.look(move |transaction| transaction.run(id).cloned()).await
+        self.0.look(move |engine| engine.run(id).cloned()).await
+    }
+
+    pub(super) async fn whole_run(&self, id: RunId) -> Result<pb::Run, Status> {
+        self.0.look(move |engine| view::run(engine, id)).await
     }
 
     pub(super) async fn run_with_tree(&self, request: pb::GetRunRequest) -> Result<pb::GetRunResponse, Status> {
-        let run = self.load_run(parse("run_id", &request.run_id)?).await?;
-        let (id, root) = (run.id, run.root);
+        let id = parse("run_id", &request.run_id)?;
+        let (root, run) = self.0.look(move |engine| Ok((engine.run(id)?.source.root, view::run(engine, id)?))).await?;
         let descendants = match request.tree {
             true => self.0.read(move |tables| descendants(tables, id, root)).await?,
             false => Vec::new(),
         };
-        Ok(pb::GetRunResponse { run: Some(view::run(run)), descendants })
+        Ok(pb::GetRunResponse { run: Some(run), descendants })
     }
 
     pub(super) async fn page_of_runs(&self, request: pb::ListRunsRequest) -> Result<pb::ListRunsResponse, Status> {
@@ -35,7 +39,7 @@ impl Control {
         };
         self.0
             .read(move |tables| {
-                let mut found = tables.runs(&query, |run| (run.id, run.root, view::run_summary(&run)))?;
+                let mut found = tables.runs(&query, |run| (run.id, run.source.root, view::run_summary(&run)))?;
                 let has_more = found.len() > size;
                 found.truncate(size);
                 let mut page = pb::ListRunsResponse {
@@ -56,7 +60,7 @@ impl Control {
     }
 
     pub(super) async fn open_approvals(&self) -> Result<pb::ListApprovalsResponse, Status> {
-        let runs = self.0.look(|transaction| transaction.runs_awaiting_approval()).await?;
+        let runs = self.0.look(|engine| engine.runs_awaiting_approval()).await?;
         Ok(pb::ListApprovalsResponse { approvals: runs.iter().flat_map(view::approvals).collect() })
     }
 }

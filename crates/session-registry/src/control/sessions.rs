@@ -10,8 +10,7 @@ use super::{Control, page_size, view};
 impl Control {
     pub(super) async fn one_session(&self, request: pb::GetSessionRequest) -> Result<pb::GetSessionResponse, Status> {
         let key: SessionKey = parse("session_key", &request.session_key)?;
-        let session =
-            self.0.look(move |transaction| Ok(view::session(transaction.policy(), transaction.session(&key)?)));
+        let session = self.0.look(move |engine| Ok(view::session(engine.policy(), engine.session(&key)?)));
         Ok(pb::GetSessionResponse { session: Some(session.await?) })
     }
 
@@ -30,20 +29,16 @@ impl Control {
             ..Default::default()
         };
         self.0
-            .look(move |transaction| {
-                let found = transaction.sessions(&query)?;
+            .look(move |engine| {
+                let found = engine.sessions(&query)?;
                 // The sessions of an agent that has left the config can still be listed.
                 if let Some(agent) = query.agent.as_ref().filter(|_| found.is_empty() && query.before.is_none()) {
-                    transaction.agent(agent)?;
+                    engine.agent(agent)?;
                 }
                 let last = found.get(size - 1).filter(|_| found.len() > size);
                 Ok(pb::ListSessionsResponse {
                     next_page_token: last.map(|last| format!("{}/{}", last.updated.0, last.key)).unwrap_or_default(),
-                    sessions: found
-                        .iter()
-                        .take(size)
-                        .map(|session| view::session(transaction.policy(), session))
-                        .collect(),
+                    sessions: found.iter().take(size).map(|session| view::session(engine.policy(), session)).collect(),
                 })
             })
             .await
@@ -56,10 +51,10 @@ impl Control {
         let (key, size): (SessionKey, _) =
             (parse("session_key", &request.session_key)?, page_size(request.page_size, 100));
         self.0
-            .look(move |transaction| {
-                let message_count = transaction.session(&key)?.length.0;
+            .look(move |engine| {
+                let message_count = engine.session(&key)?.length.0;
                 let from = request.from.unwrap_or(message_count.saturating_sub(size as u32));
-                let messages = transaction.entries(&key, Seq(from), size)?.into_iter().map(view::message).collect();
+                let messages = engine.entries(&key, Seq(from), size)?.into_iter().map(view::message).collect();
                 Ok(pb::ListMessagesResponse { messages, message_count })
             })
             .await

@@ -9,10 +9,10 @@ use super::Control;
 impl Control {
     pub(super) async fn agents(&self) -> Result<pb::ListAgentsResponse, Status> {
         self.0
-            .look(|transaction| {
-                let policy = transaction.policy();
+            .look(|engine| {
+                let policy = engine.policy();
                 let agents = policy.agents.iter().map(|agent| {
-                    let SkillMenu { skills } = transaction.record(agent.id.as_str())?.unwrap_or_default();
+                    let SkillMenu { skills } = engine.record(agent.id.as_str())?.unwrap_or_default();
                     Ok(pb::Agent {
                         agent_id: agent.id.to_string(),
                         name: wire::text(agent.name.as_ref()),

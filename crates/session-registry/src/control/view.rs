@@ -1,21 +1,21 @@
 //! Stored state, as the public API shows it.
 
-use baton_domain::{Announcement, Entry, EntryBody, Origin, RequestId, SessionKind, control_words, policy::Policy};
+use baton_domain::{Announcement, Entry, EntryBody, Origin, RunId, SessionKind, control_words, policy::Policy};
 use baton_proto::{v1 as pb, wire};
-use baton_transitions::{Phase, Run, RunKind, Session, State, model_chain};
+use baton_transitions::{Engine, Phase, Result, Run, RunKind, Session, Wait, model_chain};
 
 pub(super) fn run_status(run: &Run) -> pb::RunStatus {
-    match run.state {
-        State::Throttled(_) | State::Queued | State::Ready(_) => pb::RunStatus::Queued,
-        State::Leased(..) => pb::RunStatus::Running,
-        State::Blocked | State::Backoff(_) | State::Joining => pb::RunStatus::Waiting,
-        State::Ended(ending, _) => ending.into(),
+    match run.wait() {
+        Some(Wait::Place(_) | Wait::Turn | Wait::Runner(_)) => pb::RunStatus::Queued,
+        Some(Wait::Leased(..)) => pb::RunStatus::Running,
+        Some(Wait::Calls | Wait::Backoff(_) | Wait::Children) => pb::RunStatus::Waiting,
+        None => run.ending().map(Into::into).unwrap_or_default(),
     }
 }
 
 /// A run without its long texts.
-pub(super) fn run_summary(run: &Run) -> pb::Run {
-    let kind = match run.kind {
+pub(crate) fn run_summary(run: &Run) -> pb::Run {
+    let kind = match run.kind() {
         RunKind::Request => pb::RunKind::Request,
         RunKind::Spawn => pb::RunKind::Spawn,
         RunKind::Send => pb::RunKind::Send,
@@ -34,34 +34,35 @@ pub(super) fn run_summary(run: &Run) -> pb::Run {
         label: wire::text(run.label.as_ref()),
         kind: kind.into(),
         status: run_status(run).into(),
-        parent_run_id: wire::text(run.caller.as_ref().map(|caller| caller.run)),
-        root_run_id: run.root.to_string(),
+        parent_run_id: wire::text(run.parent.as_ref().map(|parent| parent.run)),
+        root_run_id: run.source.root.to_string(),
         request: run.request.clone(),
         replies: Vec::new(),
-        error: wire::text(run.error.as_ref()),
-        model: wire::text(run.model.as_ref()),
+        error: wire::text(run.error()),
+        model: wire::text(run.agent().and_then(|agent| agent.model.as_ref())),
         usage: Some(run.usage.into()),
         total_usage: Some(run.total_usage.into()),
-        create_time: Some(wire::time(run.created)),
-        start_time: run.started.map(wire::time),
-        end_time: if let State::Ended(_, at) = run.state { Some(wire::time(at)) } else { None },
+        create_time: Some(wire::time(run.timeline.created)),
+        start_time: run.timeline.started.map(wire::time),
+        end_time: run.ended_at().map(wire::time),
         activity: wire::text(run.activity()),
-        phases: run.phases.iter().map(phase).collect(),
+        phases: run.timeline.phases.iter().map(phase).collect(),
         approvals: approvals(run).collect(),
-        origin: match &run.origin {
+        origin: match &run.source.origin {
             Origin::Api => "api".to_owned(),
             Origin::Chat(address) => address.to_string(),
         },
         revision: run.revision,
-        request_id: wire::text(run.request_id.as_ref().map(RequestId::as_given)),
-        reply_count: run.replies.len() as u32,
+        request_id: wire::text(run.idempotency.as_ref().map(|idempotency| idempotency.id.as_given())),
+        reply_count: run.replies.count(),
         finally: Vec::new(),
     }
 }
 
-pub(super) fn run(run: Run) -> pb::Run {
-    let summary = run_summary(&run);
-    pb::Run { replies: run.replies, finally: run.finally_reports.into_iter().map(Into::into).collect(), ..summary }
+/// A run with its replies and the output of its `finally` steps.
+pub(super) fn run(engine: &mut Engine, id: RunId) -> Result<pb::Run> {
+    let (replies, finally) = (engine.replies(id)?, engine.finally_reports(id)?);
+    Ok(pb::Run { replies, finally: finally.into_iter().map(Into::into).collect(), ..run_summary(engine.run(id)?) })
 }
 
 fn phase_kind(phase: Phase) -> pb::PhaseKind {
@@ -81,33 +82,35 @@ pub(super) fn approvals(run: &Run) -> impl Iterator<Item = pb::Approval> {
         run_id: run.id.to_string(),
         session_key: run.session.to_string(),
         command: approval.command.clone(),
-        expire_time: Some(wire::time(approval.expires)),
+        expire_time: Some(wire::time(approval.expires.at)),
     })
 }
 
-pub(super) fn bridge(run: Run) -> pb::BridgeResponse {
-    let (status, reply) = (run_status(&run).into(), run.reply().to_owned());
-    let (steps, ended) = run.bridge.map(|bridge| (bridge.steps, bridge.ended)).unwrap_or_default();
-    let steps = steps.into_iter().map(|step| pb::BridgeStep {
-        session: step.member.name,
-        status: step.ending.map_or(pb::RunStatus::Running, Into::into).into(),
-        reply: step.reply,
-        error: wire::text(step.error),
-    });
-    pb::BridgeResponse {
-        run_id: run.id.to_string(),
-        status,
-        reply,
-        error: wire::text(run.error),
-        steps: steps.collect(),
-        ended: wire::text(ended.map(|ended| ended.as_str())),
+pub(super) fn bridge(engine: &mut Engine, id: RunId) -> Result<pb::BridgeResponse> {
+    let run = engine.run(id)?.clone();
+    let mut steps = Vec::new();
+    for step in run.flow().into_iter().flat_map(|flow| &flow.steps) {
+        steps.push(pb::BridgeStep {
+            session: step.member.name.clone(),
+            status: step.ending.map_or(pb::RunStatus::Running, Into::into).into(),
+            reply: engine.text(&step.reply)?,
+            error: wire::text(step.error.as_ref()),
+        });
     }
+    Ok(pb::BridgeResponse {
+        run_id: id.to_string(),
+        status: run_status(&run).into(),
+        reply: engine.replies(id)?.pop().unwrap_or_default(),
+        error: wire::text(run.error()),
+        steps,
+        ended: wire::text(run.flow().and_then(|flow| flow.ended).map(|ended| ended.as_str())),
+    })
 }
 
-pub(super) fn announcement(cursor: String, news: Announcement) -> pb::StreamAnnouncementsResponse {
-    let duration_seconds = news.duration.as_secs_f64();
+pub(super) fn announcement(cursor: String, announcement: Announcement) -> pb::StreamAnnouncementsResponse {
+    let duration_seconds = announcement.duration.as_secs_f64();
     let pb::Announcement { run_id, child_session_key, label, status, result, error, model, usage, finally, .. } =
-        news.into();
+        announcement.into();
     pb::StreamAnnouncementsResponse {
         cursor,
         run_id,
@@ -156,7 +159,8 @@ pub(super) fn session(policy: &Policy, session: &Session) -> pb::Session {
 /// An entry without reasoning or control words.
 pub(super) fn message(mut entry: Entry) -> pb::Message {
     if let EntryBody::Model(reply) = &mut entry.body {
-        (reply.text, reply.opaque) = (control_words::strip(&reply.text).into_owned(), None);
+        reply.text = control_words::strip(&reply.text).into_owned();
+        reply.opaque = None;
     }
     entry.into()
 }

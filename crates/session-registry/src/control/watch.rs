@@ -60,15 +60,15 @@ impl fmt::Display for Cursor {
 }
 
 impl Control {
-    /// The run when `is_done` holds for it, or when `patience` is over.
+    /// The run when `is_done` holds for it, or when `timeout` is over.
     pub(super) async fn wait_for(
         &self,
         id: RunId,
-        patience: Option<Duration>,
+        timeout: Option<Duration>,
         is_done: fn(&Run) -> bool,
     ) -> Result<Arc<Run>, Status> {
         let mut outcome = self.0.hub.subscribe(Topic::Outcome(id));
-        let (deadline, mut check) = (patience.map(|patience| Instant::now() + patience), FIRST_CHECK);
+        let (deadline, mut check) = (timeout.map(|timeout| Instant::now() + timeout), FIRST_CHECK);
         let mut told = None;
         loop {
             let run = match told {
@@ -109,8 +109,8 @@ impl Control {
         let mut cursor: Cursor = parse_optional("after", &request.after)?.unwrap_or_default();
         let this = self.clone();
         Ok(async_stream::try_stream! {
-            let (agent, mut news) = (key.agent().clone(), this.0.hub.subscribe(Topic::Announcements(key.clone())));
-            this.0.look(move |transaction| transaction.agent(&agent).map(drop)).await?;
+            let (agent, mut signals) = (key.agent().clone(), this.0.hub.subscribe(Topic::Announcements(key.clone())));
+            this.0.look(move |engine| engine.agent(&agent).map(drop)).await?;
             loop {
                 let key = key.clone();
                 let (from, page) = this.0.read(move |tables| {
@@ -119,7 +119,7 @@ impl Control {
                 }).await?;
                 cursor = from;
                 if page.is_empty() {
-                    this.next_signal(&mut news, 2 * FIRST_CHECK).await?;
+                    this.next_signal(&mut signals, 2 * FIRST_CHECK).await?;
                 }
                 for (number, announcement) in page {
                     cursor.number = number;
@@ -152,7 +152,7 @@ impl Control {
 
     async fn event(&self, signal: &Signal) -> Result<Option<Event>, Status> {
         Ok(match signal {
-            Signal::Run { run: Some(run), .. } => Some(Event::Run(view::run_summary(run))),
+            Signal::Summary(run) => Some(Event::Run(pb::Run::clone(run))),
             &Signal::Run { id, .. } => {
                 self.0.read(move |tables| Ok(tables.run(id)?)).await?.map(|run| Event::Run(view::run_summary(&run)))
             }

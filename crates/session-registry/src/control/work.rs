@@ -1,9 +1,13 @@
 //! Calls of session tools, and what all calls that start work share.
 
-use baton_domain::{Arguments, RunId, SessionKey, ToolOutput};
-use baton_proto::{parse, parse_optional, v1 as pb};
-use baton_transitions::{Invocation, Invoked, Refusal, Run, Transaction};
-use serde_json::json;
+use std::{sync::Arc, time::Duration};
+
+use baton_domain::{Part, RunId, SessionKey, ToolOutput, policy::Requester};
+use baton_proto::{optional, parse_optional, v1 as pb, wire};
+use baton_transitions::{
+    ApiCall, ApiCallState, ApiRequest, BridgeArguments, Cause, Deliver, Engine, Invocation, Invoked, Reason, Refusal,
+    Run, SpawnArguments, Started, Stay,
+};
 use tonic::Status;
 
 use super::{Control, view};
@@ -15,43 +19,54 @@ const QUEUE_LIMIT: i64 = 20_000;
 impl Control {
     pub(super) async fn spawn_child(&self, request: pb::SpawnRequest) -> Result<pb::SpawnResponse, Status> {
         let session = self.addressed("parent_session_key", &request.parent_session_key, "")?;
-        // A model's junk is ignored, but a program should hear of its mistake.
-        parse_optional::<baton_domain::Thinking>("thinking", &request.thinking)?;
-        one_of("mode", &request.mode, &["run", "session"])?;
-        one_of("cleanup", &request.cleanup, &["keep", "delete"])?;
-        one_of("sandbox", &request.sandbox, &["inherit", "require"])?;
-        one_of("deliver", &request.deliver, &["none", "parent", "channel"])?;
-        // The message's JSON names are the tool's.
-        let arguments = json!(request).to_string();
-        let result = self.start_work(invocation(session, "sessions_spawn", arguments, &request.request_id)?).await?;
-        Ok(pb::SpawnResponse {
-            run_id: result.text("runId").unwrap_or_default(),
-            child_session_key: result.text("childSessionKey").unwrap_or_default(),
-        })
+        let request_id = request.request_id.clone();
+        let call = invocation(session, ApiRequest::Spawn(spawn_arguments(request)?), &request_id)?;
+        let Started { run, session } = self.start_work(call).await?.0;
+        Ok(pb::SpawnResponse { run_id: run.to_string(), child_session_key: wire::text(session) })
     }
 
     pub(super) async fn run_bridge(&self, request: pb::BridgeRequest) -> Result<pb::BridgeResponse, Status> {
         let session = self.addressed("session_key", &request.session_key, "")?;
-        let call = invocation(session, "sessions_bridge", json!(request).to_string(), &request.request_id)?;
-        let id = parse("runId", &self.start_work(call).await?.text("runId").unwrap_or_default())?;
-        Ok(view::bridge(self.load_run(id).await?))
+        let arguments = BridgeArguments {
+            pattern: request.pattern.parse().map_err(status)?,
+            sessions: request.sessions,
+            message: request.message,
+            into: optional(request.into),
+            max_rounds: request.max_rounds.map(|rounds| rounds as usize),
+            wait: request.timeout_seconds.map(|seconds| Duration::from_secs(seconds.into())),
+        };
+        let call = invocation(session, ApiRequest::Bridge(arguments), &request.request_id)?;
+        let (Started { run: flow, .. }, call) = self.start_work(call).await?;
+        let has_waited = call.api_call().is_some_and(|call| !call.follows);
+        if has_waited
+            && call.failure().is_some_and(|failure| matches!(failure.cause, Cause::Cancelled | Cause::Deadline))
+        {
+            return Err(status(Reason::NotAtWork.refusal(call.error().unwrap_or_default())));
+        }
+        self.0.look(move |engine| view::bridge(engine, flow)).await
     }
 
     pub(super) async fn invoke(&self, request: pb::InvokeToolRequest) -> Result<pb::InvokeToolResponse, Status> {
         let session = self.addressed("session_key", &request.session_key, "")?;
-        let call = invocation(session, &request.tool, request.arguments, &request.request_id)?;
-        let output = self.call_tool(call, |refusal| Ok(Invoked::Refused(refusal))).await?;
+        let tool = ApiRequest::parse(&request.tool, &request.arguments).map_err(status)?;
+        let call = invocation(session, tool, &request.request_id)?;
+        let output = match self.call_tool(call, |refusal| Ok(Invoked::Refused(refusal))).await? {
+            Invoked::Answered(output) => output,
+            Invoked::Refused(refusal) => refusal.into(),
+            Invoked::Run(id) => self.result_of(id).await?,
+        };
         Ok(pb::InvokeToolResponse { result: output.text, failed: output.failed })
     }
 
-    /// The result of a tool that started a run. A refusal is an error, and leaves nothing stored.
-    async fn start_work(&self, call: Invocation) -> Result<Arguments, Status> {
-        let output = self.call_tool(call, |refusal| Err(refusal.into())).await?;
-        let result = Arguments::parse(&output.text).unwrap_or_default();
-        match result.text("runId") {
-            Some(_) => Ok(result),
-            // The call was cancelled while it waited.
-            None => Err(status(Refusal::Conflict(result.text("error").unwrap_or_default()))),
+    /// What a call started, and the call's own run once it has its result. A refusal is an error, and stores nothing.
+    async fn start_work(&self, call: Invocation) -> Result<(Started, Arc<Run>), Status> {
+        let Invoked::Run(id) = self.call_tool(call, |refusal| Err(refusal.into())).await? else {
+            return Err(Status::internal("the call has no run"));
+        };
+        let run = self.answered(id).await?;
+        match run.api_call().and_then(|call| call.started.clone()) {
+            Some(started) => Ok((started, run)),
+            None => Err(status(Reason::NotAtWork.refusal(run.error().unwrap_or_default()))),
         }
     }
 
@@ -59,20 +74,31 @@ impl Control {
         &self,
         call: Invocation,
         on_refusal: fn(Refusal) -> baton_transitions::Result<Invoked>,
-    ) -> Result<ToolOutput, Status> {
-        let is_full = self.queue_is_full();
-        let invoked = self.0.transact(move |transaction| match transaction.invoke(call.clone())? {
-            Invoked::Run(id) => push_back(transaction, id, is_full).map(Invoked::Run),
+    ) -> Result<Invoked, Status> {
+        let (session, is_full) = (call.session.clone(), self.queue_is_full());
+        let invoking = self.0.transact_for(&session, move |engine| match engine.invoke(call.clone())? {
+            Invoked::Run(id) => push_back(engine, id, is_full).map(Invoked::Run),
             Invoked::Refused(refusal) => on_refusal(refusal),
             answered @ Invoked::Answered(_) => Ok(answered),
         });
-        let id = match invoked.await? {
-            Invoked::Answered(output) => return Ok(output),
-            Invoked::Refused(refusal) => return Ok(refusal.into()),
-            Invoked::Run(id) => id,
+        invoking.await
+    }
+
+    /// A call's run, once it has its result. The stand-in for a damaged run ends without one.
+    async fn answered(&self, id: RunId) -> Result<Arc<Run>, Status> {
+        self.wait_for(id, None, |run| run.api_call().is_some_and(ApiCall::is_answered) || run.ending().is_some()).await
+    }
+
+    async fn result_of(&self, id: RunId) -> Result<ToolOutput, Status> {
+        let run = self.answered(id).await?;
+        let Some(ApiCallState::Answered { result, failed }) = run.api_call().map(|call| call.state.clone()) else {
+            return Ok(ToolOutput::failure("error", run.error().unwrap_or_default()));
         };
-        let run = self.wait_for(id, None, |run| run.answer.is_some()).await?;
-        run.answer.clone().ok_or_else(|| Status::internal("the call has no answer"))
+        let text = match result.parts() {
+            [Part::Text(text)] => text.clone(),
+            _ => self.0.look(move |engine| engine.text(&result)).await?,
+        };
+        Ok(ToolOutput { text, failed })
     }
 
     /// The session that a key names, else an agent's main session, else the default agent's.
@@ -89,17 +115,43 @@ impl Control {
 }
 
 /// Refuses new work while the queue is full. Repeats, and requests that are answered at once, pass.
-pub(super) fn push_back(transaction: &mut Transaction, id: RunId, is_full: bool) -> baton_transitions::Result<RunId> {
-    let adds_work = |run: &Run| run.revision == 0 && (run.ending().is_none() || !run.children.is_empty());
-    if is_full && adds_work(transaction.run(id)?) {
+pub(super) fn push_back(engine: &mut Engine, id: RunId, is_full: bool) -> baton_transitions::Result<RunId> {
+    let adds_work = |run: &Run| run.revision == 0 && run.is_busy();
+    if is_full && adds_work(engine.run(id)?) {
         let text = format!("{QUEUE_LIMIT} turns already wait for a runner; try again later, or add runners");
-        return Err(Refusal::Busy(text).into());
+        return Err(Reason::QueueFull.refusal(text).into());
     }
     Ok(id)
 }
 
-fn invocation(session: SessionKey, tool: &str, arguments: String, request_id: &str) -> Result<Invocation, Status> {
-    Ok(Invocation { session, tool: tool.to_owned(), arguments, request_id: parse_optional("request_id", request_id)? })
+fn invocation(session: SessionKey, request: ApiRequest, request_id: &str) -> Result<Invocation, Status> {
+    let request_id = parse_optional("request_id", request_id)?;
+    Ok(Invocation { session, requester: Requester::operator(), request, request_id })
+}
+
+/// A model's junk is ignored, but a program hears of its mistake.
+fn spawn_arguments(request: pb::SpawnRequest) -> Result<SpawnArguments, Status> {
+    one_of("mode", &request.mode, &["run", "session"])?;
+    one_of("cleanup", &request.cleanup, &["keep", "delete"])?;
+    one_of("sandbox", &request.sandbox, &["inherit", "require"])?;
+    one_of("deliver", &request.deliver, &["none", "parent", "channel"])?;
+    let given = |text: String| Some(text).filter(|text| !text.trim().is_empty());
+    let tools = request.tools.unwrap_or_default();
+    Ok(SpawnArguments {
+        task: request.task,
+        label: given(request.label),
+        agent: given(request.agent_id),
+        model: given(request.model),
+        thinking: parse_optional("thinking", &request.thinking)?,
+        timeout: request.run_timeout_seconds.map(|seconds| Duration::from_secs(seconds.into())),
+        stay: Stay::of(given(request.mode).as_deref(), given(request.cleanup).as_deref(), request.thread),
+        thread: request.thread,
+        requires_sandbox: request.sandbox == "require",
+        deliver: Deliver::named(&request.deliver),
+        finally: request.finally.into_iter().filter_map(given).collect(),
+        allow: tools.allow,
+        deny: tools.deny,
+    })
 }
 
 fn one_of(field: &'static str, value: &str, allowed: &[&str]) -> Result<(), Status> {

@@ -4,16 +4,21 @@ use std::{collections::HashMap, sync::Arc};
 
 use baton_domain::{RunId, RunnerId};
 use baton_proto::{
-    parse,
-    registry::v1::{ClaimRequest, ClaimResponse, claim_request::Message},
+    RUNNER_PROTOCOL, parse,
+    registry::v1::{ClaimRequest, ClaimResponse, Hello, claim_request::Message},
     v1::TextDelta,
 };
 use baton_store::{Bus, Runner};
 use baton_transitions::Snapshot;
 use futures::{StreamExt, stream::BoxStream};
+use tokio::sync::mpsc;
 use tonic::{Status, Streaming};
 
-use super::{LEASE, pool::Stream, wire};
+use super::{
+    LEASE,
+    pool::{Order, Stream},
+    wire,
+};
 use crate::{
     registry::Registry,
     signals::{Scope, Signal},
@@ -26,8 +31,9 @@ const TEXT_BYTES: usize = (Bus::HINT_BYTES - 2500) / 6;
 /// The most runs whose scope a stream remembers.
 const SCOPES: usize = 16_384;
 
-/// Keeps a runner in the pool for as long as its stream lives.
-struct Membership {
+/// The registry's end of a claim stream. The runner is in the pool for as long as this lives.
+pub struct Connection {
+    orders: mpsc::Receiver<Order>,
     registry: Arc<Registry>,
     stream: Arc<Stream>,
     runner: RunnerId,
@@ -43,24 +49,15 @@ pub(super) async fn open(
     let Some(ClaimRequest { message: Some(Message::Hello(hello)) }) = requests.message().await? else {
         return Err(Status::invalid_argument("a claim stream must begin with a hello"));
     };
-    let (id, connection, slots, credit) =
-        (parse("runner_id", &hello.runner_id)?, hello.connection, hello.slots, hello.credit);
-    let greeting = registry.store.write(move |tables| {
-        tables.greet_runner(&Runner { id, host: hello.host.clone(), slots, connection, expires: tables.now() + LEASE })
-    });
-    greeting.await.map_err(status)?;
-
-    let (stream, mut orders) = registry.pool.join(id, slots);
-    registry.pool.credit(&stream, credit);
     let shutdown = registry.shutdown.clone();
-    let mut member = Membership { registry, stream, runner: id, connection, scopes: HashMap::new() };
+    let mut connection = Connection::open(registry, hello).await?;
     Ok(async_stream::stream! {
         let mut stopped = std::pin::pin!(shutdown.cancelled());
         loop {
             tokio::select! {
-                Some(order) = orders.recv() => yield Ok(wire::order(order)),
+                Some(order) = connection.orders.recv() => yield Ok(wire::order(order)),
                 request = requests.message() => match request {
-                    Ok(Some(request)) => member.take(request).await,
+                    Ok(Some(request)) => connection.receive(request).await,
                     Ok(None) | Err(_) => break,
                 },
                 () = &mut stopped => {
@@ -73,8 +70,33 @@ pub(super) async fn open(
     .boxed())
 }
 
-impl Membership {
-    async fn take(&mut self, request: ClaimRequest) {
+impl Connection {
+    pub(crate) async fn open(registry: Arc<Registry>, hello: Hello) -> Result<Self, Status> {
+        let Hello { runner_id, connection, host, slots, credit, protocol } = hello;
+        if protocol != RUNNER_PROTOCOL {
+            let text = format!("the runner on {host:?} is of another release than this registry; give both the same");
+            tracing::warn!("{text}");
+            return Err(Status::failed_precondition(text));
+        }
+        let id = parse("runner_id", &runner_id)?;
+        let greeting = registry.store.write_first(move |tables| {
+            let now = tables.now();
+            tables
+                .greet_runner(&Runner { id, host: host.clone(), slots, connection, expires: now + LEASE })
+                .map(|()| now)
+        });
+        let (stream, orders) = registry.pool.join(id, slots, greeting.await.map_err(status)?);
+        registry.pool.credit(&stream, credit);
+        Ok(Self { orders, registry, stream, runner: id, connection, scopes: HashMap::new() })
+    }
+
+    /// The next message for the runner, if there is one now.
+    pub fn try_next(&mut self) -> Option<ClaimResponse> {
+        self.orders.try_recv().ok().map(wire::order)
+    }
+
+    /// Takes a message from the runner.
+    pub async fn receive(&mut self, request: ClaimRequest) {
         match request.message {
             Some(Message::Credit(slots)) => self.registry.pool.credit(&self.stream, slots),
             Some(Message::Drain(_)) => self.stream.drain(),
@@ -86,13 +108,15 @@ impl Membership {
     async fn pass_on(&mut self, mut delta: TextDelta) {
         let Some(scope) = self.scope_of(&delta.run_id).await else { return };
         let whole = std::mem::take(&mut delta.text);
-        (delta.session_key, delta.root_run_id) = (scope.session.to_string(), scope.root.to_string());
+        delta.session_key = scope.session.to_string();
+        delta.root_run_id = scope.root.to_string();
         let mut rest = whole.as_str();
         // A delta without text is passed on too: it says that the text so far was progress.
         loop {
             let (piece, after) = rest.split_at(rest.floor_char_boundary(TEXT_BYTES));
             self.registry.signal(Signal::Text(scope.clone(), TextDelta { text: piece.to_owned(), ..delta.clone() }));
-            (delta.offset, rest) = (delta.offset.saturating_add(piece.len() as u32), after);
+            delta.offset = delta.offset.saturating_add(piece.len() as u32);
+            rest = after;
             if rest.is_empty() {
                 return;
             }
@@ -114,7 +138,7 @@ impl Membership {
     }
 }
 
-impl Drop for Membership {
+impl Drop for Connection {
     fn drop(&mut self) {
         // A stream that this replica ends says nothing about its runner.
         let broke = (!self.registry.shutdown.is_cancelled()).then_some((self.runner, self.connection));

@@ -4,7 +4,7 @@ mod claim;
 mod pool;
 mod wire;
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use baton_domain::{AgentId, RunnerId, Seq, text::excerpt};
 use baton_proto::{
@@ -12,9 +12,11 @@ use baton_proto::{
     registry::v1::{self as pb, runner_service_server::RunnerService},
     required,
 };
-use baton_transitions::{Lease, Refusal, SkillMenu, State, Transaction};
+use baton_store::Priority;
+use baton_transitions::{Engine, Lease, Reason, SkillMenu, Wait};
+pub use claim::Connection;
 use futures::stream::BoxStream;
-pub(crate) use pool::{BrokenStream, Pool, Slot};
+pub(crate) use pool::{BrokenStream, FreeSlot, Pool};
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::{registry::Registry, status::status};
@@ -45,25 +47,24 @@ impl RunnerService for Runners {
     }
 
     async fn commit(&self, request: Request<pb::CommitRequest>) -> Result<Response<pb::CommitResponse>, Status> {
+        let root_session = parse("root_session_key", &request.get_ref().root_session_key)?;
         let commit = wire::read_commit(request.into_inner())?;
-        let directive = self.0.transact(move |transaction| transaction.commit(commit.clone())).await?;
+        let directive = self.0.transact_for(&root_session, move |engine| engine.commit(commit.clone())).await?;
         Ok(Response::new(pb::CommitResponse { directive: Some(wire::directive(directive)) }))
     }
 
     async fn renew(&self, request: Request<pb::RenewRequest>) -> Result<Response<pb::RenewResponse>, Status> {
         let pb::RenewRequest { runner_id, leases, leaving, unlisted } = request.into_inner();
         let runner: RunnerId = parse("runner_id", &runner_id)?;
-        let read = |leases: &[pb::Lease]| leases.iter().map(wire::read_lease).collect::<Result<HashSet<_>, _>>();
+        let read = |leases: &[pb::Lease]| leases.iter().map(wire::read_lease).collect::<Result<BTreeSet<_>, _>>();
         let (listed, unlisted_before) = (read(&leases)?, read(&unlisted)?);
-        let renewal = self.0.write(move |registry, tables| {
+        let renewal = self.0.write_with(Priority::Urgent, move |registry, tables| {
             tables.renew_runner(runner, if leaving { Duration::ZERO } else { LEASE })?;
-            let held: HashSet<_> = tables.leases_of(runner)?.into_iter().collect();
-            registry.decide(tables, None, &[], |transaction| {
+            let held: BTreeSet<_> = tables.leases_of(runner)?.into_iter().collect();
+            registry.decide(tables, None, &[], |engine| {
                 let unlisted = &held - &listed;
                 // A list can wait long behind a slow commit, so it counts only against leases known to be older.
-                unlisted
-                    .intersection(&unlisted_before)
-                    .try_for_each(|lease| recall_if_forgotten(transaction, *lease))?;
+                unlisted.intersection(&unlisted_before).try_for_each(|lease| recall_if_forgotten(engine, *lease))?;
                 Ok(pb::RenewResponse {
                     revoked: listed.difference(&held).copied().map(wire::lease).collect(),
                     unlisted: unlisted.into_iter().map(wire::lease).collect(),
@@ -79,12 +80,12 @@ impl RunnerService for Runners {
     ) -> Result<Response<pb::ReadTranscriptResponse>, Status> {
         let request = request.into_inner();
         let lease = wire::read_lease(&required("lease", request.lease)?)?;
-        let entries = self.0.look(move |transaction| {
-            if !transaction.holds(lease)? {
-                return Err(Refusal::Conflict("the lease has ended; stop the turn".to_owned()).into());
+        let entries = self.0.look(move |engine| {
+            if !engine.is_current(lease)? {
+                return Err(Reason::LeaseLost.refusal("the lease has ended; stop the turn").into());
             }
-            let key = transaction.run(lease.run)?.session.clone();
-            transaction.entries(&key, Seq(request.from), PAGE)
+            let key = engine.run(lease.run)?.session.clone();
+            engine.entries(&key, Seq(request.from), PAGE)
         });
         Ok(Response::new(pb::ReadTranscriptResponse { messages: entries.await?.into_iter().map(Into::into).collect() }))
     }
@@ -97,15 +98,15 @@ impl RunnerService for Runners {
         let agent: AgentId = parse("agent_id", &request.agent_id)?;
         let skills = request.skills.iter().take(MENU).map(|s| (excerpt(&s.name, 128), excerpt(&s.description, 500)));
         let menu = SkillMenu { skills: skills.collect() };
-        self.0.transact(move |transaction| transaction.set_record(agent.as_str(), Some(&menu))).await?;
+        self.0.transact(move |engine| engine.set_record(agent.as_str(), Some(&menu))).await?;
         Ok(Response::new(pb::ReportSkillsResponse {}))
     }
 }
 
-fn recall_if_forgotten(transaction: &mut Transaction, lease: Lease) -> baton_transitions::Result<()> {
-    let now = transaction.now();
-    match transaction.run(lease.run)?.state {
-        State::Leased(_, since) if now.since(since) > IN_FLIGHT => transaction.lose(lease),
+fn recall_if_forgotten(engine: &mut Engine, lease: Lease) -> baton_transitions::Result<()> {
+    let now = engine.now();
+    match engine.run(lease.run)?.wait() {
+        Some(Wait::Leased(_, since)) if now.since(since) > IN_FLIGHT => engine.lose(lease),
         _ => Ok(()),
     }
 }

@@ -6,10 +6,10 @@ use std::{
         Arc,
         atomic::{AtomicBool, AtomicU32, Ordering::SeqCst},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use baton_domain::RunnerId;
+use baton_domain::{RunnerId, Timestamp};
 use baton_transitions::{Assignment, Lease};
 use parking_lot::RwLock;
 use tokio::sync::{Notify, mpsc};
@@ -33,14 +33,14 @@ pub(crate) struct Pool {
     streams: RwLock<Vec<Arc<Stream>>>,
     /// Runs may be waiting in the database for a slot.
     backlog: AtomicBool,
-    stirred: Notify,
+    changed: Notify,
     broken: mpsc::Sender<BrokenStream>,
 }
 
 /// One claim stream.
 pub(super) struct Stream {
     runner: RunnerId,
-    opened: Instant,
+    opened: Timestamp,
     credit: AtomicU32,
     draining: AtomicBool,
     /// It has missed renewals, so it may be frozen with its connection open.
@@ -49,7 +49,7 @@ pub(super) struct Stream {
 }
 
 /// One free slot of one runner. It is free again if it is dropped unused.
-pub(crate) struct Slot {
+pub(crate) struct FreeSlot {
     stream: Arc<Stream>,
     used: bool,
 }
@@ -57,13 +57,13 @@ pub(crate) struct Slot {
 impl Pool {
     pub(crate) fn new() -> (Self, mpsc::Receiver<BrokenStream>) {
         let (broken, receiver) = mpsc::channel(1024);
-        (Self { streams: RwLock::default(), backlog: AtomicBool::new(false), stirred: Notify::new(), broken }, receiver)
+        (Self { streams: RwLock::default(), backlog: AtomicBool::new(false), changed: Notify::new(), broken }, receiver)
     }
 
-    pub(super) fn join(&self, runner: RunnerId, slots: u32) -> (Arc<Stream>, mpsc::Receiver<Order>) {
+    pub(super) fn join(&self, runner: RunnerId, slots: u32, now: Timestamp) -> (Arc<Stream>, mpsc::Receiver<Order>) {
         let (orders, receiver) = mpsc::channel(slots as usize + REVOCATIONS);
         let (credit, draining, silent) = Default::default();
-        let stream = Arc::new(Stream { runner, opened: Instant::now(), credit, draining, silent, orders });
+        let stream = Arc::new(Stream { runner, opened: now, credit, draining, silent, orders });
         let mut streams = self.streams.write();
         // An earlier stream may be half open, and must get no more work.
         streams.retain(|other| other.runner != runner);
@@ -81,17 +81,17 @@ impl Pool {
     pub(super) fn credit(&self, stream: &Stream, slots: u32) {
         stream.credit.fetch_add(slots, SeqCst);
         if self.has_backlog() {
-            self.stirred.notify_one();
+            self.changed.notify_one();
         }
     }
 
     /// A slot of the runner that has the most free ones.
-    pub(crate) fn take_slot(&self) -> Option<Slot> {
+    pub(crate) fn take_slot(&self) -> Option<FreeSlot> {
         let streams = self.streams.read();
         loop {
             let stream = streams.iter().max_by_key(|stream| stream.free_slots()).filter(|s| s.free_slots() > 0)?;
             if stream.credit.fetch_update(SeqCst, SeqCst, |credit| credit.checked_sub(1)).is_ok() {
-                return Some(Slot { stream: stream.clone(), used: false });
+                return Some(FreeSlot { stream: stream.clone(), used: false });
             }
         }
     }
@@ -102,17 +102,18 @@ impl Pool {
 
     pub(crate) fn note_backlog(&self) {
         self.backlog.store(true, SeqCst);
-        self.stirred.notify_one();
+        self.changed.notify_one();
     }
 
-    /// Waits until there may be both queued runs and free slots, and returns how many slots.
-    pub(crate) async fn opening(&self) -> usize {
-        loop {
-            let free: usize = self.streams.read().iter().map(|stream| stream.free_slots() as usize).sum();
-            if free > 0 && self.has_backlog() {
-                return free;
-            }
-            self.stirred.notified().await;
+    /// The free slots, if any run may be waiting for one.
+    pub(crate) fn slots_for_backlog(&self) -> usize {
+        if self.has_backlog() { self.streams.read().iter().map(|stream| stream.free_slots() as usize).sum() } else { 0 }
+    }
+
+    /// Waits until there may be both queued runs and free slots.
+    pub(crate) async fn opening(&self) {
+        while self.slots_for_backlog() == 0 {
+            self.changed.notified().await;
         }
     }
 
@@ -128,8 +129,10 @@ impl Pool {
     }
 
     /// Gives work only to the runners that are `renewing`.
-    pub(crate) fn trust(&self, renewing: &HashSet<RunnerId>) {
-        for stream in self.streams.read().iter().filter(|stream| stream.opened.elapsed() > NEWCOMER) {
+    pub(crate) fn trust(&self, renewing: &HashSet<RunnerId>, now: Timestamp) {
+        for stream in
+            self.streams.read().iter().filter(|stream| stream.opened > now || now.since(stream.opened) > NEWCOMER)
+        {
             stream.silent.store(!renewing.contains(&stream.runner), SeqCst);
         }
     }
@@ -145,7 +148,7 @@ impl Stream {
     }
 }
 
-impl Slot {
+impl FreeSlot {
     pub(crate) fn runner(&self) -> RunnerId {
         self.stream.runner
     }
@@ -156,7 +159,7 @@ impl Slot {
     }
 }
 
-impl Drop for Slot {
+impl Drop for FreeSlot {
     fn drop(&mut self) {
         if !self.used {
             self.stream.credit.fetch_add(1, SeqCst);

@@ -6,7 +6,7 @@ use baton_proto::{
     registry::v1::{self as pb, claim_response::Message, commit_request, directive},
     required, wire,
 };
-use baton_transitions::{Action, Assignment, Commit, Directive, Lease, Outcome};
+use baton_transitions::{Action, Assignment, Commit, Directive, Lease, StepResult};
 use prost::Message as _;
 
 use super::pool::Order;
@@ -36,6 +36,7 @@ fn turn(assignment: Assignment) -> pb::Turn {
         open_run_ids: assignment.open_runs.iter().map(ToString::to_string).collect(),
         session_key: assignment.session.into(),
         root_run_id: assignment.root.to_string(),
+        root_session_key: assignment.root_session.into(),
         subagent: assignment.subagent,
         private: assignment.private,
         skill_limit: assignment.skills.map(|names| pb::SkillLimit { names }),
@@ -72,21 +73,21 @@ pub(super) fn directive(directive: Directive) -> pb::Directive {
 
 pub(super) fn read_commit(request: pb::CommitRequest) -> Result<Commit, WireError> {
     use commit_request::Outcome as Wire;
-    let outcome = match required("outcome", request.outcome)? {
-        Wire::Reply(reply) => Outcome::Reply(reply.try_into()?),
+    let result = match required("outcome", request.outcome)? {
+        Wire::Reply(reply) => StepResult::Reply(reply.try_into()?),
         Wire::Tool(pb::ToolOutcome { result, exit_code, seen }) => {
             let result = required("result", result)?;
-            Outcome::Tool(
+            StepResult::Tool(
                 CallId::new(result.call_id),
                 ToolOutput { text: result.output, failed: result.failed },
                 exit_code,
                 seen.into_iter().map(Into::into).collect(),
             )
         }
-        Wire::Unconfinable(command) => Outcome::Unconfinable(CallId::new(command.call_id), command.reason),
+        Wire::Unconfinable(command) => StepResult::Unconfinable(CallId::new(command.call_id), command.reason),
         Wire::Compaction(pb::Compaction { summary, usage }) => {
             let summary = required("summary", summary)?;
-            Outcome::Compaction {
+            StepResult::Compaction {
                 text: summary.text,
                 keep_from: Seq(summary.keep_from),
                 open: summary.open_requests.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()?,
@@ -95,19 +96,21 @@ pub(super) fn read_commit(request: pb::CommitRequest) -> Result<Commit, WireErro
         }
         Wire::Skill(pb::SkillExpansion { skill, allowed_tools }) => {
             let skill = required("skill", skill)?;
-            Outcome::Skill { name: skill.name, text: skill.text, allowed_tools }
+            StepResult::Skill { name: skill.name, text: skill.text, allowed_tools }
         }
         Wire::Backoff(pb::Backoff { delay, reason }) => {
-            Outcome::Backoff(wire::read_span(delay.unwrap_or_default()), reason)
+            StepResult::Backoff(wire::read_span(delay.unwrap_or_default()), reason)
         }
-        Wire::Failure(error) => Outcome::Failure(required("failure", optional(error))?),
-        Wire::Release(release) => Outcome::Release(release.unstarted_call_ids.into_iter().map(CallId::new).collect()),
+        Wire::Failure(error) => StepResult::Failure(required("failure", optional(error))?),
+        Wire::Release(release) => {
+            StepResult::Release(release.unstarted_call_ids.into_iter().map(CallId::new).collect())
+        }
     };
     Ok(Commit {
         lease: read_lease(&required("lease", request.lease)?)?,
         step: Step(request.step),
         known: Seq(request.message_count),
         draining: request.draining,
-        outcome,
+        result,
     })
 }

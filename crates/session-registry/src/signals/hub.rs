@@ -1,19 +1,25 @@
 //! Who listens to what on this replica.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+};
 
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::{Signal, Topic};
 
-/// A subscriber that falls this far behind is dropped.
-const BACKLOG: usize = 4096;
+/// A subscriber that falls this many bytes behind is dropped.
+const BACKLOG_BYTES: usize = 8 << 20;
 
-/// Hints beyond this many are not forwarded while the database is slow or away.
+/// Hints beyond this many are not forwarded while the database is slow or away. Each has at most `Bus::HINT_BYTES`.
 const OUTGOING: usize = 16_384;
 
-type Subscribers = Mutex<HashMap<Topic, Vec<mpsc::Sender<Arc<Signal>>>>>;
+type Subscribers = Mutex<HashMap<Topic, Vec<Subscriber>>>;
 
 pub(crate) struct Hub {
     subscribers: Arc<Subscribers>,
@@ -21,9 +27,16 @@ pub(crate) struct Hub {
     has_peers: bool,
 }
 
+struct Subscriber {
+    signals: mpsc::UnboundedSender<Arc<Signal>>,
+    backlog: Arc<AtomicUsize>,
+}
+
 /// The signals of one topic, until it is dropped.
 pub(crate) struct Subscription {
-    signals: mpsc::Receiver<Arc<Signal>>,
+    signals: mpsc::UnboundedReceiver<Arc<Signal>>,
+    /// The weight of the signals that wait, which is what bounds the channel.
+    backlog: Arc<AtomicUsize>,
     topic: Topic,
     subscribers: Arc<Subscribers>,
 }
@@ -36,19 +49,29 @@ impl Hub {
     }
 
     pub(crate) fn subscribe(&self, topic: Topic) -> Subscription {
-        let (sender, signals) = mpsc::channel(BACKLOG);
-        self.subscribers.lock().entry(topic.clone()).or_default().push(sender);
-        Subscription { signals, topic, subscribers: self.subscribers.clone() }
+        let (sender, signals) = mpsc::unbounded_channel();
+        let backlog = Arc::<AtomicUsize>::default();
+        let subscriber = Subscriber { signals: sender, backlog: backlog.clone() };
+        self.subscribers.lock().entry(topic.clone()).or_default().push(subscriber);
+        Subscription { signals, backlog, topic, subscribers: self.subscribers.clone() }
     }
 
-    /// Gives a signal to this replica's subscribers.
+    /// Gives a signal to this replica's subscribers. Only a caller who waits for a run's outcome gets the whole run.
     pub(crate) fn deliver(&self, signal: Signal) {
-        let (topics, signal) = (signal.topics(), Arc::new(signal));
+        let (topics, whole) = (signal.topics(), Arc::new(signal));
+        let mut for_watchers = None;
         let mut subscribers = self.subscribers.lock();
         for topic in topics {
-            if let Some(senders) = subscribers.get_mut(&topic) {
-                senders.retain(|sender| sender.try_send(signal.clone()).is_ok());
-            }
+            let Some(subscribers) = subscribers.get_mut(&topic) else { continue };
+            let signal = match topic {
+                Topic::Outcome(_) => &whole,
+                _ => for_watchers.get_or_insert_with(|| whole.summary().map_or_else(|| whole.clone(), Arc::new)),
+            };
+            let weight = signal.weight();
+            subscribers.retain(|subscriber| {
+                subscriber.backlog.fetch_add(weight, SeqCst) < BACKLOG_BYTES
+                    && subscriber.signals.send(signal.clone()).is_ok()
+            });
         }
     }
 
@@ -65,7 +88,9 @@ impl Hub {
 impl Subscription {
     /// The next signal, or `None` for ever once the subscriber has fallen too far behind.
     pub(crate) async fn next(&mut self) -> Option<Arc<Signal>> {
-        self.signals.recv().await
+        let signal = self.signals.recv().await?;
+        self.backlog.fetch_sub(signal.weight(), SeqCst);
+        Some(signal)
     }
 }
 
@@ -73,9 +98,9 @@ impl Drop for Subscription {
     fn drop(&mut self) {
         self.signals.close();
         let mut subscribers = self.subscribers.lock();
-        if let Some(senders) = subscribers.get_mut(&self.topic) {
-            senders.retain(|sender| !sender.is_closed());
-            if senders.is_empty() {
+        if let Some(of_topic) = subscribers.get_mut(&self.topic) {
+            of_topic.retain(|subscriber| !subscriber.signals.is_closed());
+            if of_topic.is_empty() {
                 subscribers.remove(&self.topic);
             }
         }

@@ -8,10 +8,16 @@ use std::{
 };
 
 use baton_domain::{RunId, Seq, SessionKey};
-use baton_proto::v1::TextDelta;
-use baton_transitions::{BotId, Changes, Lease, Run};
+use baton_proto::v1::{self as pb, TextDelta};
+use baton_transitions::{ApiCall, BotId, Changes, Lease, Run};
 pub(crate) use hub::{Hub, Subscription};
+use prost::Message;
 use serde::{Deserialize, Serialize};
+
+use crate::control::view;
+
+/// About what a signal takes in memory beside its text.
+const SIGNAL_BYTES: usize = 1024;
 
 /// Something that has been committed, or text that never will be.
 #[derive(Debug, Serialize, Deserialize)]
@@ -30,6 +36,9 @@ pub(crate) enum Signal {
         #[serde(skip)]
         run: Option<Arc<Run>>,
     },
+    /// A run has changed, as its watchers are told. It is only made within a replica.
+    #[serde(skip)]
+    Summary(Box<pb::Run>),
     /// A transcript has grown to this length.
     Messages(Scope, Seq),
     /// A session has a new announcement.
@@ -66,7 +75,7 @@ pub(crate) enum Topic {
 
 impl Scope {
     pub(crate) fn of(run: &Run) -> Self {
-        Self { session: run.session.clone(), root: run.root }
+        Self { session: run.session.clone(), root: run.source.root }
     }
 
     fn topics(&self) -> Vec<Topic> {
@@ -80,9 +89,11 @@ impl Signal {
         let audiences = changes.changed_runs().filter_map(Run::audience).map(|audience| BotId::of(&audience.chat));
         let bots: HashSet<_> = audiences.chain(changes.posts.iter().map(|post| BotId::of(&post.to.chat))).collect();
         let mut lengths = BTreeMap::new();
-        for (session, entry) in changes.entries {
-            let root = changes.runs.get(&entry.run).map_or(entry.run, |row| row.value.root);
-            lengths.insert((session, root), entry.seq.next());
+        for (session, entries) in changes.entries {
+            for entry in entries {
+                let root = changes.runs.get(&entry.run).map_or(entry.run, |row| row.value.source.root);
+                lengths.insert((session.clone(), root), entry.seq.next());
+            }
         }
         let messages =
             lengths.into_iter().map(|((session, root), length)| Self::Messages(Scope { session, root }, length));
@@ -92,15 +103,30 @@ impl Signal {
             changes.runs.into_values().rev().filter(|row| row.changed).map(|row| row.value).map(|run| Self::Run {
                 id: run.id,
                 of: Scope::of(&run),
-                settled: run.ending().is_some() || run.answer.is_some(),
+                settled: run.ending().is_some() || run.api_call().is_some_and(ApiCall::is_answered),
                 run: Some(Arc::new(run)),
             });
         bots.into_iter().map(Self::Chat).chain(messages).chain(announced).chain(runs)
     }
 
+    /// What a watcher gets in place of a signal that holds a whole run.
+    fn summary(&self) -> Option<Self> {
+        let Self::Run { run: Some(run), .. } = self else { return None };
+        Some(Self::Summary(Box::new(view::run_summary(run))))
+    }
+
+    /// About how many bytes it holds on to while it waits.
+    fn weight(&self) -> usize {
+        match self {
+            Self::Summary(run) => SIGNAL_BYTES + 2 * run.encoded_len(),
+            Self::Text(_, delta) => SIGNAL_BYTES + delta.text.len(),
+            _ => SIGNAL_BYTES,
+        }
+    }
+
     fn topics(&self) -> Vec<Topic> {
         match self {
-            Self::Ready | Self::Revoked(_) => Vec::new(),
+            Self::Ready | Self::Revoked(_) | Self::Summary(_) => Vec::new(),
             Self::Run { id, of, settled, .. } => {
                 of.topics().into_iter().chain([Topic::Runs]).chain(settled.then_some(Topic::Outcome(*id))).collect()
             }

@@ -28,8 +28,12 @@ pub(super) async fn run(registry: &Arc<Registry>) {
 }
 
 async fn pass(registry: &Arc<Registry>) -> Result<(), Status> {
-    registry.store.write(|tables| tables.remove_dead_runners()).await.map_err(status)?;
-    registry.transact(|transaction| transaction.tidy_chats()).await?;
+    registry
+        .store
+        .write(|tables| tables.remove_dead_runners().and_then(|()| tables.remove_old_outages()))
+        .await
+        .map_err(status)?;
+    registry.transact(|engine| engine.tidy_chats()).await?;
     let Some((what, age)) = registry.config.current().policy.retention else { return Ok(()) };
     let cutoff = registry.read(move |tables| Ok(tables.now().before(age))).await?;
     if what == Expiring::Everything {
@@ -56,9 +60,9 @@ async fn remove_sessions(registry: &Arc<Registry>, what: Expiring, cutoff: Times
     let mut removed = 0;
     for session in registry.read(move |tables| tables.stale_sessions(what, cutoff, BATCH)).await? {
         let key = session.clone();
-        let expiry = registry.transact(move |transaction| {
-            transaction.expire_session(&key, cutoff)?;
-            Ok(transaction.find_session(&key)?.is_some_and(|session| session.lifetime == Lifetime::Deleted))
+        let expiry = registry.transact(move |engine| {
+            engine.expire_session(&key, cutoff)?;
+            Ok(engine.find_session(&key)?.is_some_and(|session| session.lifetime == Lifetime::Deleted))
         });
         match expiry.await {
             Ok(true) => {

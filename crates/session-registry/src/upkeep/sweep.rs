@@ -1,15 +1,15 @@
 //! The sweep finds in the tables whatever a lost signal or a dead process left behind, and fires stored timers.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     convert::Infallible,
-    sync::Arc,
-    time::{Duration, Instant},
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
 };
 
-use baton_domain::{RunId, RunnerId, SessionKey};
+use baton_domain::{RunId, RunnerId, SessionKey, Timestamp};
 use baton_store::{Result, Tables};
-use baton_transitions::{Lease, Snapshot, Transaction};
+use baton_transitions::{Engine, Lease, Snapshot};
 use futures::future::join_all;
 use tokio::{sync::watch, time::sleep};
 
@@ -32,72 +32,107 @@ const SILENCE: Duration = Duration::from_secs(7);
 /// Counting every live run is worth doing only this often.
 const CENSUS: Duration = Duration::from_secs(10);
 
+/// One replica's sweep. Its times are the database's, which also pass while the machine sleeps.
+#[derive(Default)]
+pub(crate) struct Sweep {
+    swept: Option<Timestamp>,
+    counted: Option<Timestamp>,
+}
+
 struct Findings {
-    expired: Vec<Lease>,
-    due_runs: Vec<RunId>,
+    now: Timestamp,
+    /// Each with the request that it belongs to.
+    expired: Vec<(RunId, Lease)>,
+    due_runs: Vec<(RunId, RunId)>,
     due_sessions: Vec<SessionKey>,
     renewing: HashSet<RunnerId>,
     queue_depth: i64,
-    live_runs: Option<i64>,
-    outbox_lag: Option<Duration>,
+    needs_pulse: bool,
+    /// The number of live runs, and the age of the oldest pending delivery.
+    census: Option<(i64, Duration)>,
 }
 
-/// Sweeps for ever. The replica is ready while its sweeps succeed.
-pub(super) async fn run(registry: &Arc<Registry>, sole: bool, ready: &watch::Sender<bool>) -> Infallible {
-    // To a replica that has just started, the time before looks like an outage, unless all else started with it.
-    let mut swept = sole.then(Instant::now);
-    let mut counted: Option<Instant> = None;
-    loop {
-        let census = counted.is_none_or(|at| at.elapsed() > CENSUS);
-        let found = find(registry, swept, census).await;
-        if ready.send_if_modified(|ready| std::mem::replace(ready, found.is_ok()) != found.is_ok())
-            && let Err(error) = &found
-        {
-            tracing::warn!(%error, "the registry is not ready");
+impl Sweep {
+    /// For a replica that has started together with every runner, so that the time before is no outage of theirs.
+    pub(super) fn after(start: Timestamp) -> Self {
+        Self { swept: Some(start), counted: None }
+    }
+
+    /// Sweeps for ever. The replica is ready while its sweeps succeed.
+    pub(super) async fn run(mut self, registry: &Arc<Registry>, ready: &watch::Sender<bool>) -> Infallible {
+        loop {
+            let found = self.find(registry).await;
+            if ready.send_if_modified(|ready| std::mem::replace(ready, found.is_ok()) != found.is_ok())
+                && let Err(error) = &found
+            {
+                tracing::warn!(%error, "the registry is not ready");
+            }
+            let has_more = match found {
+                Ok(findings) => act(registry, findings).await,
+                Err(_) => false,
+            };
+            if !has_more {
+                sleep(PERIOD).await;
+            }
         }
-        swept = found.is_ok().then(Instant::now);
-        counted = if census { swept } else { counted };
-        let has_more = match found {
-            Ok(findings) => act(registry, findings).await,
-            Err(_) => false,
-        };
-        if !has_more {
-            sleep(PERIOD).await;
+    }
+
+    /// Sweeps once, and returns whether more is waiting.
+    pub(crate) async fn step(&mut self, registry: &Arc<Registry>) -> Result<bool> {
+        let findings = self.find(registry).await?;
+        Ok(act(registry, findings).await)
+    }
+
+    async fn find(&mut self, registry: &Registry) -> Result<Findings> {
+        let (swept, counted) = (self.swept.take(), self.counted);
+        let mut findings = registry.store.read(move |tables| look(tables, counted)).await?;
+        let after_outage = swept.is_none_or(|at| findings.now.since(at) > OUTAGE);
+        // A full disk can still be read, so after a write has failed, only a write shows that all is well again.
+        if after_outage || findings.needs_pulse || registry.write_has_failed.load(SeqCst) {
+            let written = registry.store.write_first(move |tables| {
+                tables.write_pulse()?;
+                if after_outage { tables.extend_leases(GRACE) } else { Ok(()) }
+            });
+            let written = written.await;
+            registry.write_has_failed.store(written.is_err(), SeqCst);
+            written?;
         }
+        if after_outage {
+            findings.expired.clear();
+        }
+        self.swept = Some(findings.now);
+        if findings.census.is_some() {
+            self.counted = self.swept;
+        }
+        Ok(findings)
     }
 }
 
-async fn find(registry: &Registry, swept: Option<Instant>, census: bool) -> Result<Findings> {
-    let mut findings = registry.store.read(move |tables| look(tables, census)).await?;
-    // Checked after the read, which may itself have waited out the outage.
-    if swept.is_none_or(|at| at.elapsed() > OUTAGE) {
-        registry.store.write(|tables| tables.reprieve_runners(GRACE)).await?;
-        findings.expired.clear();
-    }
-    Ok(findings)
-}
-
-fn look(tables: &mut Tables, census: bool) -> Result<Findings> {
-    let renewed_since_silence = tables.now() + (LEASE - SILENCE);
-    let runners = tables.live_runners()?.into_iter().filter(|runner| runner.expires > renewed_since_silence);
+fn look(tables: &mut Tables, counted: Option<Timestamp>) -> Result<Findings> {
+    let now = tables.now();
+    let runners = tables.live_runners()?.into_iter().filter(|runner| runner.expires > now + (LEASE - SILENCE));
+    let counts = counted.is_none_or(|at| at > now || now.since(at) > CENSUS);
     Ok(Findings {
+        now,
         renewing: runners.map(|runner| runner.id).collect(),
         expired: tables.expired_leases(BATCH)?,
         due_runs: tables.due_runs(BATCH)?,
         due_sessions: tables.due_sessions(BATCH)?,
         queue_depth: tables.queue_depth()?,
-        live_runs: census.then(|| tables.live_runs()).transpose()?,
-        outbox_lag: census.then(|| tables.outbox_lag()).transpose()?,
+        needs_pulse: tables.needs_pulse()?,
+        census: if counts { Some((tables.live_runs()?, tables.outbox_lag()?)) } else { None },
     })
 }
 
 /// Returns whether more is waiting.
 async fn act(registry: &Arc<Registry>, findings: Findings) -> bool {
-    let Findings { expired, due_runs, due_sessions, renewing, queue_depth, live_runs, outbox_lag } = findings;
-    registry.pool.trust(&renewing);
+    let Findings { now, expired, due_runs, due_sessions, renewing, queue_depth, census, .. } = findings;
+    registry.pool.trust(&renewing, now);
     registry.metrics.queue_depth.set(queue_depth);
-    live_runs.into_iter().for_each(|count| _ = registry.metrics.live_runs.set(count));
-    outbox_lag.into_iter().for_each(|lag| _ = registry.metrics.outbox_lag.set(lag.as_secs() as i64));
+    if let Some((live_runs, outbox_lag)) = census {
+        registry.metrics.live_runs.set(live_runs);
+        registry.metrics.outbox_lag.set(outbox_lag.as_secs() as i64);
+    }
     if queue_depth > 0 {
         registry.pool.note_backlog();
     }
@@ -105,33 +140,43 @@ async fn act(registry: &Arc<Registry>, findings: Findings) -> bool {
         tracing::warn!(turns = expired.len(), "taking turns back from runners whose lease has ended");
         registry.metrics.leases_lost.inc_by(expired.len() as u64);
     }
-    let (lost, fired, archived) = tokio::join!(
-        each(registry, expired, |lease| Some(lease.run), |transaction, lease| transaction.lose(*lease)),
-        each(registry, due_runs, |run| Some(*run), |transaction, run| transaction.fire_run_timers(*run)),
-        each(registry, due_sessions, |_| None, |transaction, key| transaction.fire_session_timer(key)),
+    let due_sessions = due_sessions.into_iter().map(|key| (key.clone(), key)).collect();
+    let (lost, fired, archived) = futures::join!(
+        each(registry, expired, |lease| Some(lease.run), |engine, lease| engine.lose(*lease)),
+        each(registry, due_runs, |run| Some(*run), |engine, run| engine.fire_run_timers(*run)),
+        each(registry, due_sessions, |_| None, |engine, key| engine.fire_session_timer(key)),
     );
     lost.max(fired).max(archived) == BATCH
 }
 
-/// One transaction per item, so that one that fails holds up no other. Returns how many succeeded.
-async fn each<T: Send + 'static>(
+/// Gives each item a transaction of its own, so that one that fails holds up no other, and returns how many succeeded.
+///
+/// The items of one group write the same rows, so on PostgreSQL they go one after the other.
+async fn each<G: Ord, T: Send + 'static>(
     registry: &Arc<Registry>,
-    items: Vec<T>,
+    items: Vec<(G, T)>,
     run_of: fn(&T) -> Option<RunId>,
-    transition: fn(&mut Transaction, &T) -> baton_transitions::Result<()>,
+    transition: fn(&mut Engine, &T) -> baton_transitions::Result<()>,
 ) -> usize {
-    let outcomes = items.into_iter().map(|item| async move {
-        let run = run_of(&item);
-        let job = move |registry: &Registry, tables: &mut Tables| {
-            registry.decide(tables, None, &[], |transaction| transition(transaction, &item))
-        };
-        let outcome = registry.write(job).await;
-        match (&outcome, run) {
-            (Err(error), Some(run)) => registry.give_up_on(run, error).await,
-            (Err(error), None) if !error.is_temporary() => tracing::error!(%error, "a session cannot be archived"),
-            _ => {}
+    let mut groups: BTreeMap<_, Vec<T>> = BTreeMap::new();
+    for (index, (group, item)) in items.into_iter().enumerate() {
+        groups.entry((group, (!registry.store.has_conflicts()).then_some(index))).or_default().push(item);
+    }
+    let outcomes = groups.into_values().map(|group| async move {
+        let mut succeeded = 0;
+        for item in group {
+            let run = run_of(&item);
+            let job = move |registry: &Registry, tables: &mut Tables| {
+                registry.decide(tables, None, &[], |engine| transition(engine, &item))
+            };
+            match (registry.write(job).await, run) {
+                (Ok(()), _) => succeeded += 1,
+                (Err(error), Some(run)) => registry.give_up_on(run, &error).await,
+                (Err(error), None) if error.is_temporary() => {}
+                (Err(error), None) => tracing::error!(%error, "a session cannot be archived"),
+            }
         }
-        outcome.is_ok()
+        succeeded
     });
-    join_all(outcomes).await.into_iter().filter(|succeeded| *succeeded).count()
+    join_all(outcomes).await.into_iter().sum()
 }

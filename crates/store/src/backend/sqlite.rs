@@ -5,10 +5,10 @@ use std::{
     io,
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::Path,
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    sync::Arc,
+    time::Duration,
 };
 
-use baton_domain::Timestamp;
 use rusqlite::{
     Connection, ErrorCode, ToSql,
     config::DbConfig,
@@ -17,7 +17,7 @@ use rusqlite::{
 };
 
 use super::{Job, Purpose, Queue, Row, Sql, Value, Visit, next_job};
-use crate::{Error, Result, Tables, format};
+use crate::{Clock, Error, Result, Tables, clock::SystemClock, format};
 
 pub(crate) const READERS: usize = 2;
 
@@ -34,8 +34,9 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 /// The one connection that writes.
 pub(crate) struct Writer {
     connection: Sqlite,
+    clock: Arc<dyn Clock>,
     // After the connection, so that it is released last.
-    _lock: Lock,
+    file_lock: Option<Lock>,
 }
 
 /// A locked file, which keeps a second registry out.
@@ -81,16 +82,24 @@ impl Writer {
         }
         // Only now, or the copy would have been made in memory.
         connection.connection.execute_batch("PRAGMA temp_store = MEMORY")?;
-        Ok(Self { connection, _lock: lock })
+        Ok(Self { connection, clock: Arc::new(SystemClock), file_lock: Some(lock) })
     }
 
-    pub(crate) fn serve(mut self, queue: &Queue) {
+    pub(crate) fn in_memory(clock: Arc<dyn Clock>) -> Result<Self> {
+        Ok(Self {
+            connection: Sqlite::open(Path::new(":memory:"), "PRAGMA temp_store = MEMORY")?,
+            clock,
+            file_lock: None,
+        })
+    }
+
+    /// Serves `queue`. Whoever adds a job to `urgent` also wakes this through `queue`.
+    pub(crate) fn serve(mut self, queue: &Queue, urgent: &Queue) {
         let mut group = Vec::new();
         while queue.lock().blocking_recv_many(&mut group, GROUP) > 0 {
-            let mut free_pages = 0;
-            while !group.is_empty() {
-                free_pages = self.commit(&mut group);
-            }
+            let mut first: Vec<_> = std::iter::from_fn(|| urgent.lock().try_recv().ok()).take(GROUP).collect();
+            self.commit_all(&mut first);
+            let free_pages = self.commit_all(&mut group);
             if free_pages > SPARE_PAGES
                 && let Err(error) = self.connection.release_space(|| queue.lock().is_empty())
             {
@@ -99,10 +108,19 @@ impl Writer {
         }
     }
 
+    /// Finishes every job, and returns the number of free pages in the file.
+    pub(crate) fn commit_all(&mut self, group: &mut Vec<Box<dyn Job>>) -> i64 {
+        let mut free_pages = 0;
+        while !group.is_empty() {
+            free_pages = self.commit(group);
+        }
+        free_pages
+    }
+
     /// Commits the jobs together. If one fails after it has written, it alone is finished and the rest are left.
     /// Returns the number of free pages in the file, which is cheapest to ask inside a transaction.
     fn commit(&mut self, group: &mut Vec<Box<dyn Job>>) -> i64 {
-        let sqlite = &mut self.connection;
+        let (sqlite, clock) = (&mut self.connection, &*self.clock);
         let mut outcomes = Vec::with_capacity(group.len());
         let mut fate = sqlite.execute("BEGIN IMMEDIATE", Vec::new());
         let mut format = sqlite.check_format();
@@ -110,7 +128,7 @@ impl Writer {
             let (job, before) = (&mut group[index], sqlite.writes);
             let is_migration = job.purpose() == Purpose::Migration;
             let admitted = if is_migration { fate.clone() } else { fate.clone().and(format.clone()) };
-            let outcome = admitted.and_then(|()| job.run(&mut Tables::new(sqlite, now())));
+            let outcome = admitted.and_then(|()| job.run(&mut Tables::new(sqlite, clock.now(), clock)));
             if is_migration {
                 format = sqlite.check_format();
             }
@@ -121,7 +139,7 @@ impl Writer {
             }
             outcomes.push(outcome);
         }
-        let free_pages = sqlite.number("PRAGMA freelist_count").unwrap_or(0);
+        let free_pages = if self.file_lock.is_some() { sqlite.number("PRAGMA freelist_count").unwrap_or(0) } else { 0 };
         fate = fate.and_then(|()| sqlite.execute("COMMIT", Vec::new()));
         sqlite.roll_back();
         group.drain(..).zip(outcomes).for_each(|(job, outcome)| job.finish(fate.clone().and(outcome)));
@@ -137,16 +155,12 @@ pub(crate) fn read(path: &Path, queue: &Queue) {
         let outcome = opened.map_err(Error::from).and_then(|sqlite| {
             let sqlite = kept.insert(sqlite);
             let begun = sqlite.execute("BEGIN", Vec::new()).and_then(|()| sqlite.check_format());
-            let outcome = begun.and_then(|()| job.run(&mut Tables::new(sqlite, now())));
+            let outcome = begun.and_then(|()| job.run(&mut Tables::new(sqlite, SystemClock.now(), &SystemClock)));
             sqlite.roll_back();
             outcome
         });
         job.finish(outcome);
     }
-}
-
-fn now() -> Timestamp {
-    Timestamp(0) + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
 }
 
 impl Sqlite {

@@ -1,7 +1,7 @@
 //! Parameters of statements. Three types are enough, and both databases have them.
 
-use baton_domain::{RunId, RunnerId, SessionKey, Timestamp};
-use baton_transitions::{BotId, LetterId};
+use baton_domain::{BlobId, RunId, RunnerId, SessionKey, Timestamp};
+use baton_transitions::{BotId, MailboxId};
 use uuid::Uuid;
 
 #[derive(Debug, Clone)]
@@ -41,9 +41,10 @@ value_from! {
     &BotId => |bot| bot.as_str().into();
     Vec<u8> => |bytes| Self::Bytes(bytes);
     Uuid => |id| Self::Bytes(id.as_bytes().to_vec());
+    BlobId => |id| id.0.into();
     RunId => |id| id.0.into();
     RunnerId => |id| id.0.into();
-    LetterId => |id| id.0.into();
+    MailboxId => |id| id.0.into();
 }
 
 impl<T: Into<Value>> From<Option<T>> for Value {

@@ -1,7 +1,7 @@
 //! The stored form of documents, and how older ones are brought up to date.
 //!
-//! A document is stored as `{"format":2,"doc":…}`. Format 1 had no such envelope. Nothing is rewritten in bulk: a
-//! document is upgraded each time that it is read, and stored in the present format when it next changes.
+//! A document is stored as `{"format":2,"doc":…}`. Format 1 had no such envelope. Only work in flight is
+//! rewritten by a migration. Any other document is upgraded each time that it is read, and stored in the present format when it next changes.
 //!
 //! To change what a released format stores:
 //!
@@ -13,6 +13,8 @@
 
 #[cfg(test)]
 mod tests;
+mod v1;
+pub(crate) mod v1_links;
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -22,8 +24,11 @@ use crate::{Error, Result};
 /// The format that this build writes, and the newest that it reads.
 pub(crate) const FORMAT: i64 = 2;
 
-/// The changes of shape, oldest first. Format 2 only added fields that have defaults.
-const UPGRADES: &[Upgrade] = &[];
+/// The changes of shape, oldest first.
+const UPGRADES: &[Upgrade] = &[
+    Upgrade { kind: Kind::Run, to: 2, apply: v1::upgrade_run },
+    Upgrade { kind: Kind::Session, to: 2, apply: v1::upgrade_session },
+];
 
 /// How an envelope begins, and what follows its number. No document of format 1 begins like this.
 const OPENING: &str = r#"{"format":"#;
@@ -35,7 +40,7 @@ pub(crate) enum Kind<'a> {
     Run,
     Session,
     Entry,
-    Letter,
+    PendingMessage,
     Announcement,
     /// A record with this `Record::KIND`.
     Record(&'a str),

@@ -45,7 +45,7 @@ fn every_value_in_a_released_document_is_still_there_when_it_is_written_again() 
         assert_nothing_is_dropped::<Run>(&database, "runs", Kind::Run);
         assert_nothing_is_dropped::<Session>(&database, "sessions", Kind::Session);
         assert_nothing_is_dropped::<Entry>(&database, "entries", Kind::Entry);
-        assert_nothing_is_dropped::<EntryBody>(&database, "letters", Kind::Letter);
+        assert_nothing_is_dropped::<EntryBody>(&database, "letters", Kind::PendingMessage);
         assert_nothing_is_dropped::<Announcement>(&database, "announcements", Kind::Announcement);
         if name == "format-1" {
             assert_nothing_is_dropped::<PostContent>(&database, "outbox_texts", Kind::PostContent);
@@ -74,6 +74,15 @@ fn contains(whole: &Value, part: &Value) -> bool {
         (Value::Array(whole), Value::Array(part)) => {
             whole.len() == part.len() && whole.iter().zip(part).all(|(whole, part)| contains(whole, part))
         }
+        // A field that has its default is not written.
+        (Value::Null, _) => is_blank(part),
         _ => whole == part,
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.values().all(is_blank),
+        other => [json!(null), json!(false), json!(0), json!(0.0), json!([])].contains(other),
     }
 }

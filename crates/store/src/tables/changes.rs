@@ -18,19 +18,27 @@ impl Tables<'_> {
         changes.sessions.values().try_for_each(|row| self.write_session(row))?;
         changes.runs.values().try_for_each(|row| self.write_run(row))?;
         changes.records.iter().try_for_each(|((kind, key), row)| self.write_record(kind, key, row))?;
-        for (session, entry) in &changes.entries {
-            let sql = "INSERT INTO entries VALUES ($1, $2, $3, $4)";
-            self.sql.execute(sql, params![session, entry.seq.0, entry.at, encode(entry)?])?;
+        for (session, entries) in &changes.entries {
+            for entry in entries {
+                let sql = "INSERT INTO entries VALUES ($1, $2, $3, $4)";
+                self.sql.execute(sql, params![session, entry.seq.0, entry.at, encode(entry)?])?;
+            }
         }
-        for (id, body) in &changes.letters {
-            self.sql.execute("INSERT INTO letters VALUES ($1, $2)", params![*id, encode(body)?])?;
+        for (mailbox, messages) in &changes.pending {
+            for message in messages {
+                let sql = "INSERT INTO pending_messages VALUES ($1, $2, $3, $4)";
+                self.sql.execute(sql, params![*mailbox, message.position, message.run, encode(&message.body)?])?;
+            }
         }
-        for id in &changes.taken_letters {
-            self.sql.execute("DELETE FROM letters WHERE id = $1", params![*id])?;
+        for mailbox in &changes.taken_mailboxes {
+            self.sql.execute("DELETE FROM pending_messages WHERE mailbox = $1", params![*mailbox])?;
         }
-        for (session, number, news) in &changes.announcements {
+        for (id, blob) in &changes.blobs {
+            self.sql.execute("INSERT INTO blobs VALUES ($1, $2, $3)", params![*id, blob.owner, blob.bytes.clone()])?;
+        }
+        for (session, number, announcement) in &changes.announcements {
             let sql = "INSERT INTO announcements VALUES ($1, $2, $3, $4)";
-            self.sql.execute(sql, params![session, *number, changes.at, encode(news)?])?;
+            self.sql.execute(sql, params![session, *number, changes.at, encode(announcement)?])?;
         }
         changes.changed_runs().try_for_each(|run| self.note_typing(run))?;
         changes.posts.iter().try_for_each(|post| self.add_post(post))?;

@@ -3,6 +3,7 @@
 mod bots;
 mod changes;
 mod damage;
+mod outages;
 mod outbox;
 mod retention;
 mod runners;
@@ -12,32 +13,30 @@ mod snapshot;
 
 use std::ops::ControlFlow;
 
-use baton_domain::Timestamp;
+use baton_domain::{Timestamp, limits::PAGE_BYTES};
 pub use bots::{BotHealth, BotLease, BotReport};
-pub use outbox::Delivery;
+pub use outbox::OutboxItem;
 pub use runners::Runner;
-pub use runs::RunQuery;
+pub use runs::{Queued, RunQuery};
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use crate::{
-    Error, Result, Unreadable,
+    Clock, Error, Result, Unreadable,
     backend::{Row, Sql, Value},
     format::{self, Kind},
 };
-
-/// A page of documents ends with the one that takes it past this size.
-const PAGE_BYTES: usize = 1 << 20;
 
 /// The tables, inside one transaction.
 pub struct Tables<'a> {
     pub(crate) sql: &'a mut dyn Sql,
     now: Timestamp,
+    clock: &'a dyn Clock,
 }
 
 impl<'a> Tables<'a> {
-    pub(crate) fn new(sql: &'a mut dyn Sql, now: Timestamp) -> Self {
-        Self { sql, now }
+    pub(crate) fn new(sql: &'a mut dyn Sql, now: Timestamp, clock: &'a dyn Clock) -> Self {
+        Self { sql, now, clock }
     }
 
     /// Every row of a result, as `read` makes it.
@@ -59,6 +58,11 @@ impl<'a> Tables<'a> {
             Ok(if bytes < PAGE_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
         })?;
         Ok(page)
+    }
+
+    /// The bytes of the one document that a query gives, if it gives any.
+    pub(crate) fn stored_doc(&mut self, sql: &str, params: Vec<Value>) -> Result<Option<Vec<u8>>> {
+        Ok(self.rows(sql, params, |row| Ok(stored(row).to_vec()))?.pop())
     }
 
     /// The one number that a query gives.

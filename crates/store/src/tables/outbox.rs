@@ -21,7 +21,7 @@ const PLACES: usize = 1024;
 
 /// A post that has not reached its chat. Its text is stored apart, so that noting a piece does not rewrite it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Delivery {
+pub struct OutboxItem {
     /// Its place in the outbox. Never used twice.
     pub id: i64,
     /// Names it among the posts of every database.
@@ -65,7 +65,7 @@ impl Tables<'_> {
     pub(super) fn note_typing(&mut self, run: &Run) -> Result<()> {
         match run.audience() {
             None => Ok(()),
-            Some(destination) if run.ending().is_none() && run.holds == 0 => self.sql.execute(
+            Some(destination) if run.ending().is_none() && run.open_approvals == 0 => self.sql.execute(
                 "INSERT INTO typing VALUES ($1, $2, $3) ON CONFLICT (run) DO NOTHING",
                 params![run.id, &BotId::of(&destination.chat), encode(&destination)?],
             ),
@@ -81,25 +81,25 @@ impl Tables<'_> {
     }
 
     /// A bot's oldest pending delivery for each chat, topic and thread.
-    pub fn due_deliveries(&mut self, bot: &BotId) -> Result<Vec<Delivery>> {
+    pub fn due_deliveries(&mut self, bot: &BotId) -> Result<Vec<OutboxItem>> {
         let heads = "SELECT MIN(id) FROM outbox WHERE bot = $1 AND failed = 0 GROUP BY lane";
         self.rows(&format!("{COLUMNS} WHERE id IN ({heads}) ORDER BY id LIMIT $2"), params![bot, PLACES], delivery)
     }
 
     /// One delivery, unless it has been delivered.
-    pub fn delivery(&mut self, id: i64) -> Result<Option<Delivery>> {
+    pub fn delivery(&mut self, id: i64) -> Result<Option<OutboxItem>> {
         Ok(self.rows(&format!("{COLUMNS} WHERE id = $1"), params![id], delivery)?.pop())
     }
 
     /// What a delivery posts.
-    pub fn content_of(&mut self, delivery: &Delivery) -> Result<PostContent> {
+    pub fn content_of(&mut self, delivery: &OutboxItem) -> Result<PostContent> {
         let sql = "SELECT doc FROM outbox_texts WHERE id = $1";
         let content = self.rows(sql, params![delivery.key], |row| Ok(doc(Kind::PostContent, row)))?.pop();
         content.unwrap_or(Err(Unreadable::Syntax)).map_err(|cause| RowId::Delivery(delivery.id).damaged(cause))
     }
 
     /// Deliveries after the one with this id, oldest first: the failed ones, the pending ones, or both.
-    pub fn deliveries(&mut self, failed: Option<bool>, after: Option<i64>, limit: usize) -> Result<Vec<Delivery>> {
+    pub fn deliveries(&mut self, failed: Option<bool>, after: Option<i64>, limit: usize) -> Result<Vec<OutboxItem>> {
         let mut select = Select::new(COLUMNS);
         select.and("failed = ?", failed);
         select.and("id > ?", after);
@@ -121,14 +121,14 @@ impl Tables<'_> {
     }
 
     /// Stores a delivery's progress, state and error.
-    pub fn update_delivery(&mut self, delivery: &Delivery) -> Result<()> {
-        let Delivery { id, failed, pieces_sent, error, .. } = delivery;
+    pub fn update_delivery(&mut self, delivery: &OutboxItem) -> Result<()> {
+        let OutboxItem { id, failed, pieces_sent, error, .. } = delivery;
         let sql = "UPDATE outbox SET failed = $2, pieces_sent = $3, error = $4 WHERE id = $1";
         self.sql.execute(sql, params![*id, *failed, *pieces_sent, error.as_str()])
     }
 
     /// Takes a delivery out of the outbox.
-    pub fn remove_delivery(&mut self, delivery: &Delivery) -> Result<()> {
+    pub fn remove_delivery(&mut self, delivery: &OutboxItem) -> Result<()> {
         self.sql.execute("DELETE FROM outbox WHERE id = $1", params![delivery.id])?;
         self.sql.execute("DELETE FROM outbox_texts WHERE id = $1", params![delivery.key])
     }
@@ -143,7 +143,7 @@ impl Tables<'_> {
     }
 }
 
-fn delivery(row: &dyn Row) -> Result<Delivery> {
+fn delivery(row: &dyn Row) -> Result<OutboxItem> {
     let (id, failed) = (present(row.number(1)?)?, count(row, 4)? != 0);
     let Label { destination, run, excerpt } = match doc(Kind::DeliveryLabel, row) {
         Ok(label) => label,
@@ -151,7 +151,7 @@ fn delivery(row: &dyn Row) -> Result<Delivery> {
         Err(_) if failed => unknown_label(present(row.text(7)?)?),
         Err(cause) => return Err(RowId::Delivery(id).damaged(cause)),
     };
-    Ok(Delivery {
+    Ok(OutboxItem {
         id,
         key: uuid(row, 2)?,
         destination,

@@ -28,11 +28,13 @@ impl Tables<'_> {
     pub fn remove_old_runs(&mut self, what: Expiring, cutoff: Timestamp, limit: usize) -> Result<usize> {
         // Ids sort by time, so the primary key finds the old runs.
         let newest = Builder::from_unix_timestamp_millis(cutoff.0.try_into().unwrap_or(0), &[0; 10]).into_uuid();
-        let sql = "SELECT session, id FROM runs WHERE id < $1 AND ended_at < $2 ORDER BY id LIMIT $3";
+        let sql =
+            "SELECT session, id FROM runs WHERE id < $1 AND ended_at < $2 AND busy_for IS NULL ORDER BY id LIMIT $3";
         let old =
             self.rows(sql, params![newest, cutoff, limit], |row| Ok((session_key(row)?, RunId(uuid(row, 1)?))))?;
         for (_, id) in &old {
             self.sql.execute("DELETE FROM runs WHERE id = $1", params![*id])?;
+            self.sql.execute("DELETE FROM blobs WHERE run = $1", params![*id])?;
         }
         for key in old.iter().map(|(key, _)| key).collect::<BTreeSet<_>>() {
             if what == Expiring::Everything {

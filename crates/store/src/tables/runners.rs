@@ -47,7 +47,7 @@ impl Tables<'_> {
     }
 
     /// Lets every lease that covers a run last for at least `span` from now.
-    pub fn reprieve_runners(&mut self, span: Duration) -> Result<()> {
+    pub fn extend_leases(&mut self, span: Duration) -> Result<()> {
         let sql = "UPDATE runners SET expires_at = $1
                    WHERE expires_at < $1 AND EXISTS (SELECT 1 FROM runs WHERE runner = runners.id)";
         self.sql.execute(sql, params![self.now + span])
@@ -77,12 +77,12 @@ impl Tables<'_> {
         self.rows("SELECT id, epoch FROM runs WHERE runner = $1", params![runner], lease)
     }
 
-    /// Runs whose runner's lease has ended.
-    pub fn expired_leases(&mut self, limit: usize) -> Result<Vec<Lease>> {
+    /// The leases of the runners whose time is over, each after the request that its run belongs to.
+    pub fn expired_leases(&mut self, limit: usize) -> Result<Vec<(RunId, Lease)>> {
         // CROSS JOIN tells SQLite to begin with the few runners, not the many runs.
-        let sql = "SELECT runs.id, epoch FROM runners CROSS JOIN runs
+        let sql = "SELECT runs.id, epoch, COALESCE(root, runs.id) FROM runners CROSS JOIN runs
                    WHERE expires_at <= $1 AND runner = runners.id LIMIT $2";
-        self.rows(sql, params![self.now, limit], lease)
+        self.rows(sql, params![self.now, limit], |row| Ok((RunId(uuid(row, 2)?), lease(row)?)))
     }
 }
 

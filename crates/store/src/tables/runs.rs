@@ -1,7 +1,7 @@
 //! Runs, and the queue and timers among them.
 
 use baton_domain::{RunId, SessionKey};
-use baton_transitions::{Row, Run, State};
+use baton_transitions::{Row, Run, Wait};
 
 use super::{Select, Tables, doc, uuid};
 use crate::{
@@ -26,28 +26,40 @@ pub struct RunQuery {
     pub limit: usize,
 }
 
+/// A request that has runs which wait for a runner.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Queued {
+    /// The request's own run.
+    pub request: RunId,
+    /// The oldest of its runs that wait.
+    pub first_run: RunId,
+    /// More of its runs wait.
+    pub has_more: bool,
+}
+
 impl Tables<'_> {
     pub(super) fn write_run(&mut self, row: &Row<Run>) -> Result<()> {
         let Row { value: run, stored, changed } = row;
         if !changed {
             return self.sql.guard("SELECT 1 FROM runs WHERE id = $1", params![run.id]);
         }
-        let (queue_rank, runner, ended_at) = match run.state {
-            State::Ready(_) => (Some(run.root), None, None),
-            State::Leased(runner, _) => (None, Some(runner), None),
-            State::Ended(_, at) => (None, None, Some(at)),
-            _ => (None, None, None),
-        };
-        let mut params = params![run.id, queue_rank, runner, run.epoch.0, run.due(), ended_at, encode(run)?];
+        let queue_rank = matches!(run.wait(), Some(Wait::Runner(_))).then_some(run.source.root);
+        let runner = run.lease().map(|(_, runner)| runner);
+        let busy_for = run.parent.as_ref().filter(|_| run.is_busy()).map(|parent| &parent.session);
+        let (epoch, doc) = (run.attempts.epoch.0, encode(run)?);
+        let mut params = params![run.id, queue_rank, runner, epoch, run.due(), run.ended_at(), busy_for, doc];
         if *stored {
-            let sql = "UPDATE runs SET queue_rank = $2, runner = $3, epoch = $4, due_at = $5, ended_at = $6, doc = $7
+            let sql = "UPDATE runs
+                       SET queue_rank = $2, runner = $3, epoch = $4, due_at = $5, ended_at = $6, busy_for = $7, doc = $8
                        WHERE id = $1";
             return self.sql.execute(sql, params);
         }
-        let root = (run.root != run.id).then_some(run.root);
-        params.extend(params![&run.session, root, run.request_id.as_ref().map(|id| id.as_str())]);
-        let sql = "INSERT INTO runs (id, queue_rank, runner, epoch, due_at, ended_at, doc, session, root, request_id)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
+        let parent = run.parent.as_ref().map(|parent| parent.run);
+        let request_id = run.idempotency.as_ref().map(|idempotency| idempotency.id.as_str());
+        params.extend(params![&run.session, parent.map(|_| run.source.root), parent, request_id]);
+        let sql = "INSERT INTO runs
+                   (id, queue_rank, runner, epoch, due_at, ended_at, busy_for, doc, session, root, parent, request_id)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
         self.sql.execute(sql, params)
     }
 
@@ -83,12 +95,30 @@ impl Tables<'_> {
         self.rows(sql, params![from.as_str(), to.as_str(), limit], |row| run(row).map(&keep))
     }
 
-    /// The runs that wait for a runner, those of the oldest request first.
-    pub fn ready_runs(&mut self, limit: usize) -> Result<Vec<RunId>> {
-        self.run_ids(
-            "SELECT id FROM runs WHERE queue_rank IS NOT NULL ORDER BY queue_rank, id LIMIT $1",
-            params![limit],
-        )
+    /// The oldest requests that have a run which waits for a runner. The query skips from one request to the next in
+    /// the index, so it costs the same however many runs each has.
+    pub fn waiting_requests(&mut self, limit: usize) -> Result<Vec<Queued>> {
+        let sql = "
+            WITH RECURSIVE waiting (request, place) AS (
+                SELECT (SELECT queue_rank FROM runs WHERE queue_rank IS NOT NULL ORDER BY queue_rank LIMIT 1),
+                       CAST(1 AS BIGINT)
+                UNION ALL
+                SELECT (SELECT queue_rank FROM runs WHERE queue_rank > request ORDER BY queue_rank LIMIT 1), place + 1
+                FROM waiting WHERE request IS NOT NULL AND place < $1
+            )
+            SELECT request,
+                   (SELECT id FROM runs WHERE queue_rank = request ORDER BY id LIMIT 1),
+                   (SELECT id FROM runs WHERE queue_rank = request ORDER BY id DESC LIMIT 1)
+            FROM waiting WHERE request IS NOT NULL ORDER BY place";
+        self.rows(sql, params![limit], |row| {
+            let (request, first, last) = (uuid(row, 0)?, uuid(row, 1)?, uuid(row, 2)?);
+            Ok(Queued { request: RunId(request), first_run: RunId(first), has_more: last != first })
+        })
+    }
+
+    /// The runs of one request that wait for a runner, oldest first.
+    pub fn ready_runs_of(&mut self, request: RunId, limit: usize) -> Result<Vec<RunId>> {
+        self.run_ids("SELECT id FROM runs WHERE queue_rank = $1 ORDER BY id LIMIT $2", params![request, limit])
     }
 
     /// How many runs wait for a runner.
@@ -101,12 +131,13 @@ impl Tables<'_> {
         self.number("SELECT COUNT(*) FROM runs WHERE ended_at IS NULL", params![])
     }
 
-    /// Runs with a timer that is due, the most overdue first.
-    pub fn due_runs(&mut self, limit: usize) -> Result<Vec<RunId>> {
-        self.run_ids("SELECT id FROM runs WHERE due_at <= $1 ORDER BY due_at LIMIT $2", params![self.now, limit])
+    /// The runs with a timer that is due, the most overdue first, each after the request that it belongs to.
+    pub fn due_runs(&mut self, limit: usize) -> Result<Vec<(RunId, RunId)>> {
+        let sql = "SELECT COALESCE(root, id), id FROM runs WHERE due_at <= $1 ORDER BY due_at LIMIT $2";
+        self.rows(sql, params![self.now, limit], |row| Ok((RunId(uuid(row, 0)?), RunId(uuid(row, 1)?))))
     }
 
-    pub(super) fn run_ids(&mut self, sql: &str, params: Vec<Value>) -> Result<Vec<RunId>> {
+    pub(crate) fn run_ids(&mut self, sql: &str, params: Vec<Value>) -> Result<Vec<RunId>> {
         self.rows(sql, params, |row| uuid(row, 0).map(RunId))
     }
 }

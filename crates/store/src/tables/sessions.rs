@@ -34,6 +34,7 @@ impl Tables<'_> {
     }
 
     pub(super) fn remove_session(&mut self, key: &SessionKey) -> Result<()> {
+        self.sql.execute("DELETE FROM blobs WHERE run IN (SELECT id FROM runs WHERE session = $1)", params![key])?;
         for table in ["runs", "entries", "announcements"] {
             self.sql.execute(&format!("DELETE FROM {table} WHERE session = $1"), params![key])?;
         }

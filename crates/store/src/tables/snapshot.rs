@@ -1,11 +1,13 @@
 //! What transitions read.
 
-use baton_domain::{Entry, EntryBody, RequestId, RunId, Seq, SessionKey, Timestamp};
-use baton_transitions::{LetterId, Result, Run, Session, SessionQuery, Snapshot};
+use std::time::Duration;
+
+use baton_domain::{BlobId, Entry, RequestId, RunId, Seq, SessionKey, Timestamp};
+use baton_transitions::{MailboxId, PendingMessage, Result, Run, Session, SessionQuery, Snapshot};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use super::{Tables, count, doc, present, runs, sessions, uuid};
+use super::{Select, Tables, count, doc, present, runs, sessions, uuid};
 use crate::{
     RowId,
     backend::{Row, params},
@@ -18,7 +20,11 @@ impl Snapshot for Tables<'_> {
     }
 
     fn new_id(&mut self) -> Uuid {
-        Uuid::now_v7()
+        self.clock.new_id()
+    }
+
+    fn downtime_since(&mut self, from: Timestamp) -> Result<Duration> {
+        Ok(self.downtime(from)?)
     }
 
     fn run(&mut self, id: RunId) -> Result<Option<Run>> {
@@ -28,6 +34,13 @@ impl Snapshot for Tables<'_> {
     fn run_of_request(&mut self, request: &RequestId) -> Result<Option<RunId>> {
         let sql = "SELECT id FROM runs WHERE request_id = $1";
         Ok(self.rows(sql, params![request.as_str()], |row| uuid(row, 0))?.pop().map(RunId))
+    }
+
+    fn busy_children(&mut self, session: &SessionKey, parent: Option<RunId>) -> Result<Vec<RunId>> {
+        let mut select = Select::new("SELECT id FROM runs");
+        select.and("busy_for = ?", Some(session));
+        select.and("parent = ?", parent);
+        Ok(self.run_ids(&select.sql, select.params)?)
     }
 
     fn session(&mut self, key: &SessionKey) -> Result<Option<Session>> {
@@ -46,9 +59,17 @@ impl Snapshot for Tables<'_> {
         })?)
     }
 
-    fn letter(&mut self, id: LetterId) -> Result<Option<EntryBody>> {
-        let read = |row: &dyn Row| doc(Kind::Letter, row).map_err(|cause| RowId::Letter(id).damaged(cause));
-        Ok(self.rows("SELECT doc FROM letters WHERE id = $1", params![id], read)?.pop())
+    fn pending(&mut self, mailbox: MailboxId) -> Result<Vec<PendingMessage>> {
+        let sql = "SELECT doc, number, run FROM pending_messages WHERE mailbox = $1 ORDER BY number";
+        Ok(self.rows(sql, params![mailbox], |row| {
+            let (position, run) = (count(row, 1)?, RunId(uuid(row, 2)?));
+            let damaged = |cause| RowId::PendingMessage(mailbox, position).damaged(cause);
+            Ok(PendingMessage { position, run, body: doc(Kind::PendingMessage, row).map_err(damaged)? })
+        })?)
+    }
+
+    fn blob(&mut self, id: BlobId) -> Result<Option<Vec<u8>>> {
+        Ok(self.stored_doc("SELECT bytes FROM blobs WHERE id = $1", params![id])?)
     }
 
     fn record(&mut self, kind: &str, key: &str) -> Result<Option<Vec<u8>>> {

@@ -10,10 +10,10 @@ use std::{os::unix::fs::PermissionsExt, time::Duration};
 
 use baton_domain::{
     AgentId, EntryBody, ModelReply, Origin, RunId, RunnerId, Seq, SessionKey, SessionKind, Timestamp,
-    policy::{AgentPolicy, Expiring, Policy},
+    policy::{AgentPolicy, Expiring, Policy, Requester},
 };
 use baton_store::{Database, Error, Result, RunQuery, Runner, Store};
-use baton_transitions::{Commit, Invocation, Outcome, Refusal, Request, SessionQuery, Snapshot, Transaction};
+use baton_transitions::{ApiRequest, Commit, Engine, Invocation, Reason, Request, SessionQuery, Snapshot, StepResult};
 use futures::future::join_all;
 use uuid::Uuid;
 
@@ -52,6 +52,7 @@ on_each!(
     the_last_of_simultaneous_children_wakes_the_parent_once,
     a_failed_job_writes_nothing_and_spares_its_neighbours,
     sessions_are_found_as_the_query_says,
+    the_queue_lists_each_request_once_oldest_first,
     only_the_newest_stream_can_cut_a_lease,
     retention_removes_what_is_old_and_keeps_what_a_model_sees,
 );
@@ -75,7 +76,7 @@ fn request(session: &str, text: &str, id: Option<&str>) -> Request {
         sender: None,
         origin: Origin::Api,
         request_id,
-        requester: baton_domain::policy::Requester::operator(),
+        requester: Requester::operator(),
         history: Vec::new(),
         choices: Default::default(),
     }
@@ -83,11 +84,11 @@ fn request(session: &str, text: &str, id: Option<&str>) -> Request {
 
 async fn transact<T: Send + 'static>(
     store: &Store,
-    transition: impl Fn(&mut Transaction) -> baton_transitions::Result<T> + Send + 'static,
+    transition: impl Fn(&mut Engine) -> baton_transitions::Result<T> + Send + 'static,
 ) -> Result<T> {
     let policy = Policy::new(AgentPolicy::new(AgentId::main(), "mock/main".parse().unwrap()));
     let job = store.write(move |tables| {
-        let mut transaction = Transaction::new(tables, &policy, None);
+        let mut transaction = Engine::new(tables, &policy, None);
         let value = transition(&mut transaction)?;
         let changes = transaction.finish()?;
         tables.apply(&changes).map(|()| value)
@@ -97,15 +98,21 @@ async fn transact<T: Send + 'static>(
 
 async fn accept(store: &Store, session: &str, text: &str) -> RunId {
     let request = request(session, text, None);
-    transact(store, move |transaction| transaction.accept(request.clone())).await.unwrap()
+    transact(store, move |engine| engine.accept(request.clone())).await.unwrap()
 }
 
 /// Leases a run, and commits one reply for it.
 async fn answer(store: &Store, run: RunId, reply: ModelReply) {
-    let turn = transact(store, move |transaction| transaction.lease(run, RUNNER)).await.unwrap().unwrap();
-    let outcome = Outcome::Reply(reply);
-    let commit = Commit { lease: turn.lease, step: turn.directive.step, known: Seq(0), draining: false, outcome };
-    transact(store, move |transaction| transaction.commit(commit.clone())).await.unwrap();
+    let turn = transact(store, move |engine| engine.lease(run, RUNNER)).await.unwrap().unwrap();
+    let result = StepResult::Reply(reply);
+    let commit = Commit { lease: turn.lease, step: turn.directive.step, known: Seq(0), draining: false, result };
+    transact(store, move |engine| engine.commit(commit.clone())).await.unwrap();
+}
+
+/// The first waiting run of each request.
+async fn ready_runs(store: &Store) -> Vec<RunId> {
+    let waiting = store.read(|tables| tables.waiting_requests(10)).await.unwrap();
+    waiting.into_iter().map(|queued| queued.first_run).collect()
 }
 
 fn words(text: &str) -> ModelReply {
@@ -128,15 +135,14 @@ async fn any_text_comes_back_whole(store: Store) {
 }
 
 async fn simultaneous_repeats_make_one_run(store: Store) {
-    let repeat =
-        |n| transact(&store, move |transaction| transaction.accept(request(&format!("s{}", n % 3), "Hi.", Some("r1"))));
+    let repeat = |n| transact(&store, move |engine| engine.accept(request(&format!("s{}", n % 3), "Hi.", Some("r1"))));
     // One session gets the id, and the requests of the other two are refused.
     let outcomes = join_all((0..24).map(repeat)).await.into_iter();
     let is_refused = |error: &baton_store::Error| error.to_string().contains("an id of its own");
     let runs: Vec<_> =
         outcomes.filter(|outcome| !outcome.as_ref().is_err_and(is_refused)).map(Result::unwrap).collect();
     assert_eq!(runs, [runs[0]; 8]);
-    assert_eq!(store.read(|tables| tables.ready_runs(10)).await.unwrap(), [runs[0]]);
+    assert_eq!(ready_runs(&store).await, [runs[0]]);
 }
 
 async fn the_last_of_simultaneous_children_wakes_the_parent_once(store: Store) {
@@ -156,7 +162,7 @@ async fn the_last_of_simultaneous_children_wakes_the_parent_once(store: Store) {
         _ => None,
     });
     assert_eq!((announced.collect::<Vec<_>>(), children.len()), (children.clone(), 5));
-    assert_eq!(store.read(|tables| tables.ready_runs(10)).await.unwrap(), [parent]);
+    assert_eq!(ready_runs(&store).await, [parent]);
     let later = store.read(|tables| tables.announcements(&key("main"), 3)).await.unwrap();
     assert_eq!(later.iter().map(|(number, _)| *number).collect::<Vec<_>>(), [4, 5]);
 }
@@ -167,7 +173,7 @@ async fn a_failed_job_writes_nothing_and_spares_its_neighbours(store: Store) {
             tables.renew_runner(RunnerId(Uuid::from_u128(n)), Duration::from_secs(600))?;
             match n % 3 {
                 0 => Ok(()),
-                1 => Err(Refusal::Invalid("no".into()).into()),
+                1 => Err(Reason::Invalid.refusal("no").into()),
                 _ => panic!("a fault in one job"),
             }
         })
@@ -181,8 +187,9 @@ async fn a_failed_job_writes_nothing_and_spares_its_neighbours(store: Store) {
 async fn sessions_are_found_as_the_query_says(store: Store) {
     for (session, label) in [("main", "Ａda"), ("main", "Bo"), ("telegram:group:1", "ada")] {
         let arguments = format!(r#"{{"task": "Wait.", "label": "{label}"}}"#);
-        let call = Invocation { session: key(session), tool: "sessions_spawn".into(), arguments, request_id: None };
-        transact(&store, move |transaction| transaction.invoke(call.clone())).await.unwrap();
+        let (request, requester) = (ApiRequest::parse("sessions_spawn", &arguments).unwrap(), Requester::operator());
+        let call = Invocation { session: key(session), requester, request, request_id: None };
+        transact(&store, move |engine| engine.invoke(call.clone())).await.unwrap();
     }
     let any = SessionQuery { limit: 100, ..Default::default() };
     let find = async |query: SessionQuery| store.read(move |tables| Ok(tables.sessions(&query)?)).await.unwrap();
@@ -200,17 +207,31 @@ async fn sessions_are_found_as_the_query_says(store: Store) {
     }
 }
 
+async fn the_queue_lists_each_request_once_oldest_first(store: Store) {
+    let (wide, narrow) = (accept(&store, "wide", "Go.").await, accept(&store, "narrow", "Go.").await);
+    let spawn = baton_domain::ToolCall {
+        id: baton_domain::CallId::new("c"),
+        name: "sessions_spawn".into(),
+        arguments: r#"{"task": "Look."}"#.into(),
+    };
+    answer(&store, wide, ModelReply { calls: vec![spawn; 3], ..words("") }).await;
+    let children = store.read(move |tables| tables.ready_runs_of(wide, 10)).await.unwrap();
+    let waiting = store.read(|tables| tables.waiting_requests(10)).await.unwrap();
+    let waiting: Vec<_> = waiting.iter().map(|queued| (queued.request, queued.first_run, queued.has_more)).collect();
+    assert_eq!((children.len(), waiting), (3, vec![(wide, children[0], true), (narrow, narrow, false)]));
+}
+
 async fn only_the_newest_stream_can_cut_a_lease(store: Store) {
     let run = accept(&store, "main", "Go.").await;
-    let lease = transact(&store, move |transaction| transaction.lease(run, RUNNER)).await.unwrap().unwrap().lease;
+    let lease = transact(&store, move |engine| engine.lease(run, RUNNER)).await.unwrap().unwrap().lease;
     let runner = Runner { id: RUNNER, host: "h".into(), slots: 1, connection: 2, expires: Timestamp(i64::MAX) };
     store.write(move |tables| tables.greet_runner(&runner)).await.unwrap();
     let expired = async || store.read(|tables| tables.expired_leases(10)).await.unwrap();
-    for (connection, expected) in [(1, vec![]), (2, vec![lease])] {
+    for (connection, expected) in [(1, vec![]), (2, vec![(run, lease)])] {
         store.write(move |tables| tables.cut_runner(RUNNER, connection, Duration::ZERO)).await.unwrap();
         assert_eq!(expired().await, expected);
     }
-    store.write(|tables| tables.reprieve_runners(Duration::from_secs(600))).await.unwrap();
+    store.write(|tables| tables.extend_leases(Duration::from_secs(600))).await.unwrap();
     assert_eq!(expired().await, []);
 }
 
@@ -229,7 +250,7 @@ async fn retention_removes_what_is_old_and_keeps_what_a_model_sees(store: Store)
         store.read(move |tables| tables.stale_sessions(Expiring::Everything, cutoff, 10)).await.unwrap(),
         [key("main")]
     );
-    transact(&store, move |transaction| transaction.expire_session(&key("main"), cutoff)).await.unwrap();
+    transact(&store, move |engine| engine.expire_session(&key("main"), cutoff)).await.unwrap();
     assert_eq!((transcript(&store, "main").await.len(), transcript(&store, "busy").await.len()), (0, 1));
 }
 

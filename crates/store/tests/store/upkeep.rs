@@ -101,7 +101,7 @@ async fn a_sqlite_file_of_either_format_gives_back_the_space_of_what_is_removed(
         let store = open(&Database::Sqlite(path)).await;
         answer(&store, accept(&store, "large", &"word ".repeat(2 << 20)).await, words("Read.")).await;
         assert!(size() > 10 << 20);
-        transact(&store, |transaction| transaction.delete_session(&key("large"))).await.unwrap();
+        transact(&store, |engine| engine.delete_session(&key("large"))).await.unwrap();
         // The space goes after the commit is answered, and a batch at a time while other jobs wait.
         for _ in 0..10 {
             store.write(|tables| tables.renew_runner(RUNNER, Duration::ZERO)).await.unwrap();

@@ -1,6 +1,6 @@
 //! The instructions for a capable model. Every byte is sent with every model call, and none depends on the time.
 
-use baton_domain::{policy::WorkspaceAccess, session_tools::SessionTool};
+use baton_domain::{policy::WorkspaceAccess, tools::SessionTool};
 
 use super::reader::{Colleague, Reader, introduce};
 

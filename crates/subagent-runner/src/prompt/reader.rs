@@ -5,8 +5,7 @@ use std::path::Path;
 use baton_domain::{
     AgentId, PromptSize, ToolDefinition,
     policy::{AgentPolicy, Policy, SandboxMode, Visibility},
-    session_tools::SessionTool,
-    tools::{self, Offer},
+    tools::{self, Offer, SessionTool},
 };
 
 use super::Recipe;

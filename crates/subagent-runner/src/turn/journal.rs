@@ -18,6 +18,8 @@ use crate::{context::Transcript, pool::Lease, runner::Runner};
 pub struct Journal {
     runner: Arc<Runner>,
     lease: Lease,
+    /// Each commit repeats this from the turn's offer.
+    root_session: String,
     step: Step,
     transcript: Transcript,
     /// The length of the stored transcript, as of the last directive.
@@ -25,9 +27,10 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn new(runner: Arc<Runner>, lease: Lease, context_start: Seq) -> Self {
+    pub fn new(runner: Arc<Runner>, lease: Lease, offer: &pb::Turn) -> Self {
+        let (root_session, context_start) = (offer.root_session_key.clone(), Seq(offer.context_start));
         let transcript = Transcript::starting_at(context_start);
-        Self { runner, lease, step: Step::default(), transcript, stored: context_start }
+        Self { runner, lease, root_session, step: Step::default(), transcript, stored: context_start }
     }
 
     /// Sets the zone in which the transcript tells the time of each request.
@@ -37,7 +40,8 @@ impl Journal {
 
     /// Takes in a directive, and returns what it asks for.
     pub fn absorb(&mut self, directive: pb::Directive) -> Option<Action> {
-        (self.step, self.stored) = (Step(directive.step), Seq(directive.message_count));
+        self.step = Step(directive.step);
+        self.stored = Seq(directive.message_count);
         // `transcript` meets an unreadable message again, and reports it.
         let _ = self.extend(directive.messages);
         directive.action
@@ -92,6 +96,7 @@ impl Journal {
             step: self.step.0,
             message_count: self.transcript.next().0,
             draining: self.runner.draining.is_cancelled(),
+            root_session_key: self.root_session.clone(),
             outcome: Some(outcome),
         };
         let commit = || async { self.runner.registry.runner().commit(request.clone()).await };

@@ -8,13 +8,12 @@ mod tools;
 
 use std::{panic::AssertUnwindSafe, sync::Arc};
 
-use baton_domain::Seq;
 use baton_proto::registry::v1::{self as pb, commit_request::Outcome, directive::Action};
 use futures::FutureExt;
 use tracing::{Instrument, field::Empty};
 
 use self::{journal::Journal, setting::Setting, thinking::Thinker, tools::RunningTools};
-use crate::{pool::Slot, runner::Runner};
+use crate::{pool::BusySlot, runner::Runner};
 
 /// Why a turn cannot go on. It is committed, and a person reads it.
 #[derive(Debug, thiserror::Error)]
@@ -51,13 +50,13 @@ struct Turn {
 }
 
 /// Works on a turn until it is over or stopped. Its slot is free only when its tools are gone.
-pub async fn take(runner: Arc<Runner>, slot: Slot, offer: Box<pb::Turn>) {
+pub async fn take(runner: Arc<Runner>, slot: BusySlot, offer: Box<pb::Turn>) {
     let _busy = runner.metrics.busy_slot();
     if let Some(predecessor) = &slot.predecessor {
         predecessor.cancelled().await;
     }
     let span = span(&slot, &offer);
-    let journal = Journal::new(runner.clone(), slot.lease, Seq(offer.context_start));
+    let journal = Journal::new(runner.clone(), slot.lease, &offer);
     let mut turn = Turn { runner: runner.clone(), journal, tools: RunningTools::default() };
     tokio::select! {
         biased;
@@ -67,7 +66,7 @@ pub async fn take(runner: Arc<Runner>, slot: Slot, offer: Box<pb::Turn>) {
     turn.tools.stop().await;
 }
 
-fn span(slot: &Slot, offer: &pb::Turn) -> tracing::Span {
+fn span(slot: &BusySlot, offer: &pb::Turn) -> tracing::Span {
     let agent = offer.session_key.split(':').nth(1).unwrap_or_default();
     let span = tracing::info_span!(
         "turn",
@@ -84,7 +83,7 @@ fn span(slot: &Slot, offer: &pb::Turn) -> tracing::Span {
 
 impl Turn {
     /// Returns early if the lease is lost.
-    async fn follow(&mut self, slot: &Slot, mut offer: Box<pb::Turn>) -> Option<()> {
+    async fn follow(&mut self, slot: &BusySlot, mut offer: Box<pb::Turn>) -> Option<()> {
         let mut action = self.journal.absorb(offer.directive.take()?);
         let setting = Box::pin(Setting::new(self.runner.clone(), slot.lease.run, *offer));
         let setting = match contained(setting).await {

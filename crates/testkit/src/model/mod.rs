@@ -41,7 +41,7 @@ pub use reply::{Gate, Reply};
 pub use wire::Format;
 
 /// Generous, because it only passes when a test is about to fail.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Decides a model's replies. `None` means that its script has run out.
 type Script = Arc<dyn Fn(Arc<Prompt>) -> BoxFuture<'static, Option<Reply>> + Send + Sync>;
@@ -173,6 +173,6 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
 }
 
 async fn wait_for<T>(value: &watch::Sender<T>, condition: impl FnMut(&T) -> bool) -> anyhow::Result<()> {
-    tokio::time::timeout(PATIENCE, value.subscribe().wait_for(condition)).await??;
+    tokio::time::timeout(TIMEOUT, value.subscribe().wait_for(condition)).await??;
     Ok(())
 }

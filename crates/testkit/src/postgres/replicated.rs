@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{Postgres, psql};
-use crate::world::PATIENCE;
+use crate::world::TIMEOUT;
 
 /// Two servers. No commit returns before both have it.
 #[derive(Debug)]
@@ -52,7 +52,7 @@ impl Replicated {
         self.replica.restart();
         let began = Instant::now();
         while psql(&source, "SELECT sync_state FROM pg_stat_replication") != "sync" {
-            assert!(began.elapsed() < PATIENCE, "the replica did not catch up");
+            assert!(began.elapsed() < TIMEOUT, "the replica did not catch up");
             thread::sleep(Duration::from_millis(20));
         }
     }

@@ -24,7 +24,7 @@ use process::Launch;
 pub use process::{Process, binary};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-pub use wait::{PATIENCE, eventually, until, within};
+pub use wait::{TIMEOUT, eventually, until, within};
 
 use crate::{
     Port,

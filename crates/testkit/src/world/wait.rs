@@ -5,11 +5,11 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 /// How long any wait may take before it fails the test.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Awaits `future`, and fails the test if that takes longer than [`PATIENCE`].
+/// Awaits `future`, and fails the test if that takes longer than [`TIMEOUT`].
 pub async fn within<T>(what: &str, future: impl Future<Output = T>) -> T {
-    timeout(PATIENCE, future).await.unwrap_or_else(|_| panic!("waited in vain for {what}"))
+    timeout(TIMEOUT, future).await.unwrap_or_else(|_| panic!("waited in vain for {what}"))
 }
 
 /// Tries `attempt` until it gives something.

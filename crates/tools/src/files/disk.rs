@@ -27,12 +27,12 @@ pub(super) fn load(place: &Place<'_>) -> Result<Content, FileError> {
 }
 
 /// A name in a folder. The folder is locked, so that nothing comes between a look at the file and its replacement.
-pub(super) struct Slot {
+pub(super) struct FileEntry {
     folder: File,
     name: OsString,
 }
 
-impl Slot {
+impl FileEntry {
     /// Needs the file's folder to exist.
     pub fn find(place: &Place<'_>) -> Result<Self, FileError> {
         Self::descend(place, open)

@@ -11,7 +11,7 @@ use baton_domain::{ArgumentError, Arguments, Checksum, Seen, Sighting};
 use encoding_rs::UTF_8;
 use serde_json::Value;
 
-use self::disk::{Content, Slot};
+use self::disk::{Content, FileEntry};
 use self::document::{Document, Edit};
 use crate::error::Error;
 use crate::reach::{Intent, Place, Reach};
@@ -118,7 +118,7 @@ impl Files {
         let content = verbatim(arguments, "content")?;
         at_path(arguments, |path| {
             let place = self.reach.locate(path, Intent::Change)?;
-            let slot = Slot::make(&place)?;
+            let slot = FileEntry::make(&place)?;
             let old = match slot.bytes() {
                 Ok(bytes) => Some(bytes),
                 Err(FileError::Missing) => None,
@@ -143,7 +143,7 @@ impl Files {
         let edits = edits(arguments)?;
         at_path(arguments, |path| {
             let place = self.reach.locate(path, Intent::Change)?;
-            let slot = Slot::find(&place)?;
+            let slot = FileEntry::find(&place)?;
             let old = slot.bytes()?;
             let document = Document::decode(&old)?;
             let new = document.edited(&edits)?;

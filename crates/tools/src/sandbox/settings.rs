@@ -19,7 +19,7 @@ use crate::reach::Reach;
 const FRESH_FOR: Duration = Duration::from_secs(10);
 
 /// A repository's config can make git wait for ever, by including a pipe.
-const GIT_PATIENCE: Duration = Duration::from_secs(10);
+const GIT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The git settings that shape a commit. Those for signing and for logging in need keys, and are left out.
 #[rustfmt::skip]
@@ -109,7 +109,7 @@ async fn list_git_settings(git: Option<&Path>, folder: &Path, environment: &Envi
     command.args(["config", "--list", "--show-scope", "--null"]).current_dir(folder).env_clear();
     command.envs(GIT_VARIABLES.iter().filter_map(|name| Some((name, environment.get(name)?))));
     let output = command.stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(GIT_PATIENCE, output).await.ok()?.ok()?;
+    let output = tokio::time::timeout(GIT_TIMEOUT, output).await.ok()?.ok()?;
     Some(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 

@@ -1,11 +1,29 @@
 //! What is stored. These types are the storage format: `crates/store/src/format` says how to change one.
 
-mod bridge;
-mod job;
+mod activity;
+mod agent;
+mod call;
+mod flow;
+mod join;
+mod mailbox;
+mod post;
+mod progress;
+mod replies;
 mod run;
 mod session;
 
-pub use bridge::{Bridge, BridgeStep, DebateEnd, Member, Pattern};
-pub use job::{Approval, ApprovalId, CallState, FailedCall, Job, OpenCall, Purpose, Turn};
-pub use run::{Allowance, Caller, Child, Clock, Delivery, Lease, Phase, Run, RunKind, State, Ticket};
-pub use session::{ClientCopy, LetterId, Lifetime, Session, Started, Waiting};
+pub use activity::Phase;
+pub use agent::{Agent, AgentTask, FailedCall, Finally, FinallyStep, Place, Turn};
+pub use call::{ApiCall, ApiCallState, Approval, ApprovalId, CallState, OpenCall, Started};
+pub use flow::{DebateEnd, Flow, FlowStep, Member, Pattern};
+pub use join::{Join, JoinId, OnEnd, Rest, Until};
+pub use mailbox::{Mailbox, MailboxId, PendingMessage};
+pub use post::{BotId, Destination, Post, PostContent};
+pub use progress::{Cause, Clock, Deadline, Failure, Lease, Outcome, State, Wait};
+pub use replies::Replies;
+pub use run::{Allowance, Attempts, Idempotency, Parent, Run, RunKind, Source, Timeline, Work};
+pub use session::{ClientCopy, Lifetime, Session, Waiting};
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -3,17 +3,21 @@
 use std::{collections::VecDeque, time::Duration};
 
 use baton_domain::{
-    Digest, ModelRef, RunId, Seen, Seq, SessionKey, SessionKind, Thinking, Timestamp, Usage,
+    Digest, ModelRef, Principal, RunId, Seen, Seq, SessionKey, SessionKind, Thinking, Timestamp, Usage,
     policy::{Sandbox, ToolRights},
 };
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
+
+use super::{Mailbox, is_default};
 
 /// A session.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Session {
     /// Its key.
     pub key: SessionKey,
+    /// Whose it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub principal: Principal,
     /// The name that its parent gave it.
     pub label: Option<String>,
     /// The session that spawned it, or that it is kept for.
@@ -44,8 +48,12 @@ pub struct Session {
     pub inbox: VecDeque<Waiting>,
     /// Its runs that have not ended.
     pub live: Vec<RunId>,
-    /// The live runs that its own runs started.
-    pub started: Vec<Started>,
+    /// How many of the runs that its own runs started are [busy](super::Run::is_busy).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub busy_children: u32,
+    /// How many of the children that it spawned have not ended, for `maxChildrenPerAgent`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub live_spawns: u32,
     /// Its newest run that takes turns.
     pub latest: Option<RunId>,
     /// The length of its transcript.
@@ -65,7 +73,7 @@ pub struct Session {
     /// What its own model calls consumed.
     pub usage: Usage,
     /// What other sessions consumed in the work that it gave them.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub delegated_usage: Usage,
     /// The instructions that a client application last gave it, and the transcript's length at that time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -98,35 +106,24 @@ pub enum Lifetime {
     Deleted,
 }
 
-/// Names a text that waits to join a transcript.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct LetterId(pub Uuid);
-
 /// An item of an inbox.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Waiting {
-    /// A letter that joins the transcript and starts no turn.
-    Note(RunId, LetterId),
+    /// Messages that join the transcript and start no turn.
+    Notes(Mailbox),
     /// A run's first turn, and its message.
-    Start(RunId, LetterId),
+    Start(RunId, Mailbox),
     /// A later turn of a run.
     Wake(RunId),
 }
 
-/// A live run that a session started.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Started {
-    /// The run.
-    pub run: RunId,
-    /// It counts towards `maxChildrenPerAgent`.
-    pub spawned: bool,
-}
-
 impl Session {
-    pub(crate) fn new(key: SessionKey, now: Timestamp) -> Self {
+    /// A session in which nothing has happened.
+    pub fn new(key: SessionKey, now: Timestamp) -> Self {
         Self {
             key,
+            principal: Principal::default(),
             label: None,
             parent: None,
             depth: 0,
@@ -141,7 +138,8 @@ impl Session {
             turn: None,
             inbox: VecDeque::new(),
             live: Vec::new(),
-            started: Vec::new(),
+            busy_children: 0,
+            live_spawns: 0,
             latest: None,
             length: Seq(0),
             context_start: Seq(0),
@@ -188,14 +186,6 @@ impl Session {
         self.sandbox.is_some_and(|sandbox| sandbox.guest)
     }
 
-    /// Its live runs and those that they started, callers first.
-    pub(crate) fn work(&self) -> Vec<RunId> {
-        let mut runs: Vec<_> = self.live.iter().copied().chain(self.started.iter().map(|it| it.run)).collect();
-        runs.sort();
-        runs.dedup();
-        runs
-    }
-
     /// Whether retention must leave it alone: it is at work, or a child that stays until its parent goes.
     pub fn is_pinned(&self) -> bool {
         !self.is_idle() || (self.is_spawned() && self.lifetime == Lifetime::Open)
@@ -208,7 +198,7 @@ impl Session {
 
     /// Whether neither it nor anything that it started is at work.
     pub fn is_idle(&self) -> bool {
-        self.live.is_empty() && self.started.is_empty()
+        self.live.is_empty() && self.busy_children == 0
     }
 
     /// When it is archived, unless something happens first.

@@ -1,146 +1,108 @@
 //! The session tools. They run in the transaction that commits the call, so each happens exactly once.
 //!
-//! A tool checks everything before it changes anything, so a refusal leaves nothing behind.
+//! Each tool has a row in `baton_domain::session_tools!`, and a file here that the row names. The file defines a
+//! [`Handler`] called `HANDLER`. A tool checks everything before it changes anything, so a refusal leaves nothing behind.
 
-mod bridge;
-mod corrections;
-mod cycles;
-mod inspect;
+mod describe;
 mod reach;
-mod relay;
-mod send;
-mod spawn;
-mod subagents;
-mod transcripts;
+mod suggestions;
 
-use baton_domain::{
-    Arguments, CallId, Origin, RequestId, RunId, SessionKey, ToolCall, ToolOutput, policy::Requester,
-    session_tools::SessionTool, text::excerpt,
-};
-use serde_json::{Value, json};
+use baton_domain::{Arguments, CallId, RunId, ToolCall, ToolOutput, tools::SessionTool};
+use serde_json::Value;
+pub use sessions_bridge::{BridgeArguments, PatternName};
+pub use sessions_spawn::{Deliver, SpawnArguments, Stay};
 
 use crate::{
-    Error, Job, Purpose, Refusal, Result, RunKind, State, Transaction,
-    error::refuse,
-    lifecycle::{Actor, Admitted, Fingerprint},
+    CallState, Error, Result, Started, Transaction,
+    run::{actor::Actor, approval, calls, rights},
 };
 
-/// A session tool, called through the API.
-#[derive(Debug, Clone)]
-pub struct Invocation {
-    /// The session to act as, which is opened if it is new.
-    pub session: SessionKey,
-    /// The tool's name.
-    pub tool: String,
-    /// Its arguments, as JSON text.
-    pub arguments: String,
-    /// Makes a repeat harmless.
-    pub request_id: Option<RequestId>,
-}
+macro_rules! declare_files {
+    ($($tool:ident: $spec:ident in $file:ident,)*) => {
+        $(pub(crate) mod $file;)*
 
-/// Where the result of an [`Invocation`] is.
-#[derive(Debug, Clone)]
-pub enum Invoked {
-    /// Here, because the tool only reads.
-    Answered(ToolOutput),
-    /// Nowhere, because the tool refused.
-    Refused(Refusal),
-    /// In this run's `answer`, now or later.
-    Run(RunId),
-}
-
-/// One call of a session tool that starts work.
-struct Call<'a> {
-    id: &'a CallId,
-    run: RunId,
-    caller: &'a Actor,
-    arguments: &'a Arguments,
-    /// A model made the call, so there is a turn that a result can wake.
-    in_turn: bool,
-}
-
-impl Transaction<'_> {
-    /// Calls a session tool without a turn, on an allowance of its own.
-    pub fn invoke(&mut self, invocation: Invocation) -> Result<Invoked> {
-        let parsed = Arguments::parse(&invocation.arguments)?;
-        let summary = ["task", "message", "target"].iter().find_map(|name| parsed.text(name)).unwrap_or_default();
-        let request = format!("{}: {}", invocation.tool, excerpt(&summary, 200));
-        let fingerprint = Fingerprint::of_call(&invocation, &request);
-        let Invocation { session, tool: name, arguments, request_id } = invocation;
-        if let Some(first) = self.repeated(request_id.as_ref(), &fingerprint)? {
-            return Ok(Invoked::Run(first));
+        pub(crate) fn handler(tool: SessionTool) -> Handler {
+            match tool {
+                $(SessionTool::$tool => $file::HANDLER,)*
+            }
         }
-        let Some(tool) = SessionTool::named(&name) else {
-            let known = SessionTool::ALL.map(SessionTool::name).join(", ");
-            refuse!(NotFound, "{:?} is not a session tool; use one of: {known}", excerpt(&name, 60));
-        };
-        let caller = Actor::new(self.session_or_new(&session)?, Requester::operator());
-        self.check_addressable(&caller)?;
-        match self.check_tool(&caller, None, &name).and_then(|()| self.look_up(&caller, tool, &parsed)) {
-            Ok(None) => {}
-            Ok(Some(result)) => return Ok(Invoked::Answered(ToolOutput::ok(result.to_string()))),
-            Err(Error::Refused(refusal)) => return Ok(Invoked::Refused(refusal)),
-            Err(fault) => return Err(fault),
+    };
+}
+baton_domain::session_tools!(declare_files);
+
+/// How a tool is carried out.
+pub(crate) enum Handler {
+    /// It only reads, so an API caller needs no run for it.
+    Read(fn(&mut Transaction, &Actor, &Arguments) -> Result<Value>),
+    /// It changes something.
+    Act(fn(&mut Transaction, &Call, &Arguments) -> Result<Acted>),
+}
+
+/// One call of a tool that acts.
+pub(crate) struct Call<'a> {
+    pub id: &'a CallId,
+    pub run: RunId,
+    pub caller: &'a Actor,
+    /// The number of the turn, if a model made the call. Only then is there a turn that a result can wake.
+    pub turn: Option<u32>,
+}
+
+/// What a tool did.
+pub(crate) enum Acted {
+    /// It has this result.
+    Done(Value),
+    /// It has started a run, and has this result without waiting for it.
+    Accepted(Started, Value),
+    /// It has started a run, and a join will give the result.
+    Awaiting(Started),
+}
+
+/// Admits every pending call of a run that nothing listed before it holds back.
+pub(crate) fn admit_pending_calls(tx: &mut Transaction, id: RunId) -> Result<()> {
+    while let Some(call) = calls::next_pending(tx.run(id)?).cloned() {
+        match admit(tx, id, &call) {
+            Err(Error::Refused(refusal)) => {
+                let output = suggestions::explain(tx, id, &call, refusal)?;
+                calls::close(tx, id, &call.id, output, None)?;
+            }
+            admitted => admitted?,
         }
-        let id = self.open_request(RunKind::ToolCall, caller, &request, Origin::Api, request_id)?;
-        let call = ToolCall { id: CallId::new("api"), name, arguments };
-        let run = self.run_mut(id)?;
-        (run.job, run.state) = (Some(Job::new(Purpose::ApiCall, [call])), State::Blocked);
-        run.request_digest = Some(fingerprint.digest);
-        // First, so that the call has its answer before anything that it starts moves.
-        self.stir_run(id);
-        let refused = self.admit_calls(id)?;
-        self.settle()?;
-        Ok(refused.map_or(Invoked::Run(id), Invoked::Refused))
     }
+    Ok(())
+}
 
-    /// The result of a tool that only reads, or `None` for one that acts.
-    fn look_up(&mut self, caller: &Actor, tool: SessionTool, arguments: &Arguments) -> Result<Option<Value>> {
-        Ok(Some(match tool {
-            SessionTool::List => self.list_sessions(caller, arguments)?,
-            SessionTool::History => self.history(caller, arguments)?,
-            SessionTool::Status => self.session_status(caller, arguments)?,
-            SessionTool::SpawnStatus => self.spawn_status(caller, arguments)?,
-            SessionTool::AgentsList => self.list_agents(caller)?,
-            SessionTool::ReadResult => self.read_result(caller, arguments)?,
-            SessionTool::Subagents if arguments.word("action").is_none_or(|action| action == "list") => {
-                self.list_subagents(caller)?
-            }
-            SessionTool::Send
-            | SessionTool::Spawn
-            | SessionTool::Bridge
-            | SessionTool::Yield
-            | SessionTool::Subagents => {
-                return Ok(None);
-            }
-        }))
+/// Carries out a session tool, or clears any other tool for a runner.
+fn admit(tx: &mut Transaction, id: RunId, call: &ToolCall) -> Result<()> {
+    let caller = rights::check_call(tx, id, &call.name)?;
+    if let Some(tool) = SessionTool::named(&call.name) {
+        let arguments = Arguments::parse(&call.arguments)?;
+        let turn = tx.run(id)?.agent().map(|agent| agent.turns);
+        let acted = carry_out(tx, tool, &Call { id: &call.id, run: id, caller: &caller, turn }, &arguments)?;
+        return record(tx, id, &call.id, acted);
     }
+    if call.name == "exec" {
+        let arguments = Arguments::parse(&call.arguments)?;
+        if rights::needs_approval(tx, &caller, &arguments)? {
+            let question = approval::ask(tx, id, &arguments, None)?;
+            return calls::set_state(tx, id, &call.id, CallState::Asking(question));
+        }
+    }
+    calls::set_state(tx, id, &call.id, CallState::Cleared)
+}
 
-    pub(crate) fn call_session_tool(
-        &mut self,
-        run: RunId,
-        caller: &Actor,
-        tool: SessionTool,
-        id: &CallId,
-        arguments: &Arguments,
-    ) -> Result<Admitted> {
-        if let Some(result) = self.look_up(caller, tool, arguments)? {
-            return Ok(done(&result));
-        }
-        let call = Call { id, run, caller, arguments, in_turn: self.run(run)?.turn().is_some() };
-        match tool {
-            SessionTool::Send => self.send(&call),
-            SessionTool::Spawn => self.spawn(&call),
-            SessionTool::Bridge => self.bridge(&call),
-            SessionTool::Subagents => Ok(done(&self.control_subagents(caller, arguments)?)),
-            _ => {
-                self.run_mut(run)?.turn_mut().into_iter().for_each(|turn| turn.yielded = true);
-                Ok(done(&json!({"status": "yielded"})))
-            }
-        }
+pub(crate) fn carry_out(tx: &mut Transaction, tool: SessionTool, call: &Call, arguments: &Arguments) -> Result<Acted> {
+    match handler(tool) {
+        Handler::Read(read) => read(tx, call.caller, arguments).map(Acted::Done),
+        Handler::Act(act) => act(tx, call, arguments),
     }
 }
 
-fn done(result: &Value) -> Admitted {
-    Admitted::Done(ToolOutput::ok(result.to_string()))
+/// Gives a call its result, or has it wait for one.
+pub(crate) fn record(tx: &mut Transaction, id: RunId, call: &CallId, acted: Acted) -> Result<()> {
+    match acted {
+        Acted::Done(result) | Acted::Accepted(_, result) => {
+            calls::close(tx, id, call, ToolOutput::ok(result.to_string()), None)
+        }
+        Acted::Awaiting(started) => calls::set_state(tx, id, call, CallState::Awaiting(started.run)),
+    }
 }

@@ -1,13 +1,26 @@
 //! `subagents`: list, kill and steer.
 
-use baton_domain::{Arguments, RunId, SessionKind, policy::Visibility, text::excerpt};
+use baton_domain::{Arguments, RunId, SessionKey, policy::Visibility, text::excerpt};
 use serde_json::{Value, json};
 
+use super::{Acted, Call, Handler, describe, reach};
 use crate::{
-    Result, RunKind, Session, SessionQuery, Transaction,
+    Result, Session, Transaction,
     error::refuse,
-    lifecycle::{Actor, Cause},
+    run::{
+        actor::Actor,
+        cancel::{self, Stop},
+        corrections, rights, tree,
+    },
 };
+
+pub(super) const HANDLER: Handler = Handler::Act(act);
+
+pub(crate) enum Action {
+    List,
+    Kill { target: String },
+    Steer { target: String, message: String },
+}
 
 /// How much of a session's work a caller may steer and stop.
 enum Share {
@@ -17,122 +30,102 @@ enum Share {
     Sends(Vec<RunId>),
 }
 
-impl Transaction<'_> {
-    /// The children that a session spawned, oldest first: all that are at work, and the latest that are not archived.
-    pub(crate) fn subagents_of(&mut self, parent: &Session) -> Result<Vec<Session>> {
-        let kind = Some(SessionKind::Subagent);
-        let query = SessionQuery { parent: Some(parent.key.clone()), kind, limit: 100, ..Default::default() };
-        let mut children = self.sessions(&query)?;
-        for started in parent.started.iter().filter(|started| started.spawned) {
-            let key = self.run(started.run)?.session.clone();
-            if !children.iter().any(|child| child.key == key) {
-                children.push(self.session(&key)?.clone());
+impl Action {
+    pub fn parse(arguments: &Arguments) -> Result<Self> {
+        Ok(match arguments.word("action").as_deref() {
+            None | Some("list") => Self::List,
+            Some("kill" | "stop" | "cancel") => Self::Kill { target: arguments.required("target")? },
+            Some("steer") => {
+                Self::Steer { message: arguments.required("message")?, target: arguments.required("target")? }
             }
-        }
-        children.sort_by_key(|child| (child.created, child.latest));
-        Ok(children)
+            Some(other) => refuse!(Invalid, "{:?} is not an action; use list, kill or steer", excerpt(other, 40)),
+        })
     }
+}
 
-    /// The live runs that a session's sends and bridges started in other sessions.
-    fn open_sends(&mut self, parent: &Session) -> Result<Vec<RunId>> {
-        let mut sends = Vec::new();
-        for started in parent.started.iter().filter(|started| !started.spawned) {
-            let run = self.run(started.run)?;
-            if run.kind == RunKind::Send && run.caller.as_ref().is_some_and(|caller| caller.session == parent.key) {
-                sends.push(run.id);
-            }
+fn act(tx: &mut Transaction, call: &Call, arguments: &Arguments) -> Result<Acted> {
+    Ok(Acted::Done(match Action::parse(arguments)? {
+        Action::List => list(tx, call.caller)?,
+        Action::Kill { target } => json!({"status": "ok", "killed": kill(tx, call.caller, &target)?}),
+        Action::Steer { target, message } => {
+            let (run, session) = steer(tx, call.caller, &target, message)?;
+            json!({"status": "accepted", "runId": run, "sessionKey": session})
         }
-        Ok(sends)
-    }
+    }))
+}
 
-    /// The current or latest run of each child and of each session that is kept for `parent`, and its open sends.
-    pub(crate) fn delegated_runs(&mut self, parent: &Session) -> Result<Vec<RunId>> {
-        let kind = Some(SessionKind::Other);
-        let query = SessionQuery { parent: Some(parent.key.clone()), kind, limit: 100, ..Default::default() };
-        let kept = self.sessions(&query)?.into_iter().filter(|kept| kept.length > kept.reset_at);
-        let sessions = self.subagents_of(parent)?.into_iter().chain(kept);
-        let mut runs: Vec<_> = sessions.filter_map(|child| child.live.first().copied().or(child.latest)).collect();
-        for send in self.open_sends(parent)? {
-            if !runs.contains(&send) {
-                runs.push(send);
-            }
-        }
-        Ok(runs)
-    }
-
-    pub(super) fn list_subagents(&mut self, caller: &Actor) -> Result<Value> {
-        let mut rows = Vec::new();
-        for id in self.delegated_runs(caller)? {
-            let Some(key) = self.find_run(id)?.map(|run| run.session.clone()) else { continue };
-            let session = self.session(&key)?.clone();
-            if !session.is_forgotten_by(caller) && self.reaches(caller, &session)? {
-                rows.push(self.run_json(id)?);
-            }
-        }
-        Ok(json!({"status": "ok", "subagents": rows}))
-    }
-
-    pub(crate) fn control_subagents(&mut self, caller: &Actor, arguments: &Arguments) -> Result<Value> {
-        match arguments.word("action").unwrap_or_default().as_str() {
-            "kill" | "stop" | "cancel" => self.kill(caller, &arguments.required("target")?),
-            "steer" => {
-                let message = arguments.required("message")?;
-                let (child, share) = self.delegate(caller, &arguments.required("target")?)?;
-                let run = match share {
-                    Share::Whole => child.turn.or(child.live.first().copied()),
-                    Share::Sends(runs) => runs.first().copied(),
-                };
-                let Some(run) = run else {
-                    refuse!(Conflict, "{} is not at work; give it more with sessions_send", child.name());
-                };
-                self.check_may_steer(&caller.requester, run)?;
-                self.add_steer(run, Some(caller.key.clone()), message)?;
-                Ok(json!({"status": "accepted", "runId": run, "sessionKey": child.key}))
-            }
-            other => refuse!(Invalid, "{:?} is not an action; use list, kill or steer", excerpt(other, 40)),
+pub(crate) fn list(tx: &mut Transaction, caller: &Actor) -> Result<Value> {
+    let mut rows = Vec::new();
+    for id in tree::delegated_runs(tx, caller)? {
+        let Some(key) = tx.find_run(id)?.map(|run| run.session.clone()) else { continue };
+        let session = tx.session(&key)?.clone();
+        if !session.is_forgotten_by(caller) && reach::reaches(tx, caller, &session)? {
+            rows.push(describe::run(tx, id)?);
         }
     }
+    Ok(json!({"status": "ok", "subagents": rows}))
+}
 
-    fn kill(&mut self, caller: &Actor, target: &str) -> Result<Value> {
-        let is_all = matches!(target.trim(), "all" | "*") && self.policy.visibility != Visibility::Own;
-        let mut targets = Vec::new();
-        if is_all {
-            targets.extend(self.subagents_of(caller)?.into_iter().map(|child| (child, Share::Whole)));
-            for send in self.open_sends(caller)? {
-                let key = self.run(send)?.session.clone();
-                targets.push((self.session(&key)?.clone(), Share::Sends(vec![send])));
-            }
-        } else {
-            targets.push(self.delegate(caller, target)?);
+/// Returns the run that gets the correction, and its session.
+pub(crate) fn steer(
+    tx: &mut Transaction,
+    caller: &Actor,
+    target: &str,
+    message: String,
+) -> Result<(RunId, SessionKey)> {
+    let (child, share) = find_delegate(tx, caller, target)?;
+    let run = match share {
+        Share::Whole => child.turn.or(child.live.first().copied()),
+        Share::Sends(runs) => runs.first().copied(),
+    };
+    let Some(run) = run else {
+        refuse!(NotAtWork, "{} is not at work; give it more with sessions_send", child.name());
+    };
+    rights::check_may_steer(tx, &caller.requester, run)?;
+    corrections::add(tx, run, Some(caller.key.clone()), message)?;
+    Ok((run, child.key))
+}
+
+/// Returns the names of the sessions in which something was stopped.
+pub(crate) fn kill(tx: &mut Transaction, caller: &Actor, target: &str) -> Result<Vec<String>> {
+    let mut targets = Vec::new();
+    if matches!(target.trim(), "all" | "*") && tx.policy.visibility != Visibility::Own {
+        targets.extend(tree::subagents(tx, caller)?.into_iter().map(|child| (child, Share::Whole)));
+        for send in tree::open_sends(tx, caller)? {
+            let key = tx.run(send)?.session.clone();
+            targets.push((tx.session(&key)?.clone(), Share::Sends(vec![send])));
         }
-        let mut killed = Vec::new();
-        for (session, share) in &targets {
-            let stopped = match share {
-                Share::Whole => self.stop_session_for(&caller.requester, &session.key, Cause::Killed)?,
-                Share::Sends(runs) => self.stop_runs_for(&caller.requester, runs, Cause::Killed)?,
-            };
-            if stopped > 0 && !killed.contains(&session.name()) {
-                killed.push(session.name());
-            }
-        }
-        Ok(json!({"status": "ok", "killed": killed}))
+    } else {
+        targets.push(find_delegate(tx, caller, target)?);
     }
-
-    /// The session that a label, key, agent's id or run id names, if it works for the caller.
-    fn delegate(&mut self, caller: &Actor, target: &str) -> Result<(Session, Share)> {
-        let name = match target.parse::<RunId>() {
-            Ok(id) => self.readable_run(caller, Some(id))?.session.to_string(),
-            Err(_) => target.to_owned(),
+    let mut killed = Vec::new();
+    for (session, share) in targets {
+        let runs = match share {
+            Share::Whole => tree::work_of(tx, &session.key)?,
+            Share::Sends(runs) => runs,
         };
-        let session = self.by_name(caller, &name)?;
-        if self.is_below(&session, caller)? {
-            return Ok((session, Share::Whole));
+        let name = session.name().to_owned();
+        if cancel::on_behalf_of(tx, &caller.requester, &runs, Stop::Killed)? > 0 && !killed.contains(&name) {
+            killed.push(name);
         }
-        let mut sends = self.open_sends(caller)?;
-        sends.retain(|send| session.live.contains(send));
-        if sends.is_empty() {
-            refuse!(Forbidden, "{} is not your subagent; action \"list\" shows those that are", session.name());
-        }
-        Ok((session, Share::Sends(sends)))
     }
+    Ok(killed)
+}
+
+/// The session that a label, key, agent's id or run id names, if it works for the caller.
+fn find_delegate(tx: &mut Transaction, caller: &Actor, target: &str) -> Result<(Session, Share)> {
+    let name = match target.parse::<RunId>() {
+        Ok(id) => reach::readable_run(tx, caller, Some(id))?.session.to_string(),
+        Err(_) => target.to_owned(),
+    };
+    let session = reach::by_name(tx, caller, &name)?;
+    if reach::is_below(tx, &session, caller)? {
+        return Ok((session, Share::Whole));
+    }
+    let mut sends = tree::open_sends(tx, caller)?;
+    sends.retain(|send| session.live.contains(send));
+    if sends.is_empty() {
+        refuse!(NotPermitted, "{} is not your subagent; action \"list\" shows those that are", session.name());
+    }
+    Ok((session, Share::Sends(sends)))
 }

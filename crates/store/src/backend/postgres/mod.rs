@@ -19,7 +19,7 @@ use connection::Connection;
 use tokio_postgres::error::SqlState;
 
 use super::{Job, Queue, next_job};
-use crate::{Error, Result, Tables};
+use crate::{Error, Result, Tables, clock::SystemClock};
 
 /// A server that takes longer than this over anything but a migration is taken to be gone.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -53,8 +53,9 @@ fn attempt_job(address: &Address, kept: &mut Option<Connection>, job: &mut dyn J
         Some(begun @ (Ok(_) | Err(Error::TooNew { .. }), _)) => begun,
         _ => begin(Connection::open(address)?),
     };
-    let outcome =
-        now.and_then(|now| job.run(&mut Tables::new(&mut connection, now))).and_then(|()| connection.commit());
+    let outcome = now
+        .and_then(|now| job.run(&mut Tables::new(&mut connection, now, &SystemClock)))
+        .and_then(|()| connection.commit());
     let is_usable = match &outcome {
         Ok(()) => true,
         Err(Error::Unavailable(_)) => false,

@@ -1,0 +1,104 @@
+//! A message from a person or an API caller.
+
+use baton_domain::{Digest, EntryBody, Folders, Origin, RequestId, RunId, SessionKey, SlashCommand, policy::Requester};
+
+use super::{
+    Earlier, commands, conversations, history,
+    repeats::{self, Fingerprint},
+};
+use crate::{
+    Agent, AgentTask, Idempotency, Result, Transaction, Work,
+    run::{
+        actor::Actor,
+        corrections, inbox,
+        start::{self, Outside},
+    },
+};
+
+/// A message from a person or an API caller.
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// The session, which is opened if it is new.
+    pub session: SessionKey,
+    /// The message, which may be a slash command.
+    pub text: String,
+    /// The writer's name, where several people share the session.
+    pub sender: Option<String>,
+    /// Where replies go.
+    pub origin: Origin,
+    /// Makes a repeat harmless.
+    pub request_id: Option<RequestId>,
+    /// Its writer, whose rights it and all that it starts have.
+    pub requester: Requester,
+    /// What a new session's transcript begins with.
+    pub history: Vec<Earlier>,
+    /// What only an API caller can choose.
+    pub choices: Choices,
+}
+
+/// How an API caller wants its message handled.
+#[derive(Debug, Clone, Default)]
+pub struct Choices {
+    /// Where the agents work.
+    pub folders: Folders,
+    /// The session's model from now on, as `/model` takes it.
+    pub model: Option<String>,
+    /// The session stands for a user of a client, and the history decides which of their conversations is meant.
+    pub by_messages: bool,
+}
+
+/// Accepts a message and returns its run, or the run that its request id already has.
+pub(crate) fn accept(tx: &mut Transaction, mut request: Request) -> Result<RunId> {
+    let mut idempotency = None;
+    if let Some(id) = request.request_id.take() {
+        let (id, fingerprint) = (request.requester.principal.scope(id), Fingerprint::of_message(&request));
+        if let Some(first) = repeats::first_run(tx, &id, &fingerprint)? {
+            return Ok(first);
+        }
+        idempotency = Some(fingerprint.under(id));
+    }
+    start::check_message(&request.text)?;
+    let asked = conversations::choose(tx, &mut request)?;
+    if let Some(name) = &request.choices.model {
+        commands::set_model(tx, &request.session, name)?;
+    }
+    let run = match SlashCommand::parse(&request.text) {
+        Some(command) => commands::run_command(tx, command, request, idempotency)?,
+        None => start_agent(tx, request, idempotency)?,
+    };
+    if let Some(digest) = asked {
+        conversations::note_asked(tx, run, digest)?;
+    }
+    Ok(run)
+}
+
+pub(super) fn start_agent(tx: &mut Transaction, request: Request, idempotency: Option<Idempotency>) -> Result<RunId> {
+    let Request { session, text, sender, origin, requester, history, choices, .. } = request;
+    let session = tx.session_or_new(&session)?;
+    start::check_addressable(tx, &session)?;
+    let is_new = session.is_blank();
+    let outside = Outside { text: &text, origin, folders: choices.folders, idempotency };
+    let work = Work::Agent(AgentTask::Request, Agent::default());
+    let id = start::request(tx, Actor::new(session, requester), work, outside)?;
+    history::take(tx, id, history, is_new)?;
+    inbox::enqueue(tx, id, EntryBody::User { text, sender })?;
+    Ok(id)
+}
+
+/// Gives a live run a correction from an API caller.
+pub(crate) fn steer(tx: &mut Transaction, id: RunId, text: String, request_id: Option<RequestId>) -> Result<()> {
+    if let Some(request_id) = request_id
+        && repeats::is_repeated_correction(tx, id, request_id, &text)?
+    {
+        return Ok(());
+    }
+    corrections::add(tx, id, None, text)
+}
+
+/// Notes that a run's outcome has reached its caller, with the digest of its text if it had any.
+pub(crate) fn mark_answered(tx: &mut Transaction, id: RunId, text: Option<Digest>) -> Result<()> {
+    if let Some(idempotency) = &mut tx.run_mut(id)?.idempotency {
+        idempotency.answered = true;
+    }
+    text.map_or(Ok(()), |text| conversations::note_answer(tx, id, text))
+}

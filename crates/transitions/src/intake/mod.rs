@@ -1,0 +1,15 @@
+//! What arrives from outside: messages, slash commands, chats and calls through the API.
+
+pub(crate) mod api;
+pub(crate) mod chat;
+mod commands;
+mod conversations;
+mod history;
+pub(crate) mod message;
+mod repeats;
+
+pub use api::{ApiRequest, Invocation, Invoked};
+pub use chat::{ChatMessage, pairing::Pairing};
+pub use commands::SkillMenu;
+pub use history::{Earlier, Speaker};
+pub use message::{Choices, Request};

@@ -1,0 +1,92 @@
+//! One allowance for a request and all that it causes.
+
+use baton_domain::{RunId, Usage};
+
+use crate::{Allowance, Result, Transaction, error::refuse};
+
+/// Counts a model call before it is made, so that parallel children cannot overshoot.
+pub(crate) fn reserve_model_call(tx: &mut Transaction, id: RunId) -> Result<()> {
+    let run = tx.run(id)?;
+    let (root, agent) = (run.source.root, run.session.agent().clone());
+    tx.agent(&agent)?;
+    let found = tx.find_run_mut(root)?.and_then(|root| Some((root.allowance.as_mut()?, root.total_usage)));
+    let Some((allowance, spent)) = found else {
+        refuse!(BudgetSpent, "the request that caused this work was deleted, and its budget with it");
+    };
+    check(allowance, spent)?;
+    allowance.reserved += 1;
+    let needs_price = allowance.budget.usd.is_some();
+    if let Some(turn) = tx.run_mut(id)?.turn_mut() {
+        turn.reserved = true;
+        turn.needs_price = needs_price;
+    }
+    Ok(())
+}
+
+fn check(Allowance { budget, reserved }: &Allowance, spent: Usage) -> Result<()> {
+    let exhausted = if *reserved >= budget.model_calls {
+        Some(("modelCalls", budget.model_calls.to_string()))
+    } else if let Some(tokens) = budget.tokens.filter(|tokens| spent.tokens() >= *tokens) {
+        Some(("tokens", tokens.to_string()))
+    } else {
+        budget.usd.filter(|usd| spent.usd >= *usd).map(|usd| ("usd", usd.to_string()))
+    };
+    if let Some((key, limit)) = exhausted {
+        refuse!(
+            BudgetSpent,
+            "the request has spent its budget; raise agents.defaults.budget.{key} (now {limit}) to allow more"
+        );
+    }
+    // Runners ask no unpriced model under such a budget, but a provider can fail to send the bill that it promises.
+    if budget.usd.is_some() && spent.unpriced_calls > 0 {
+        refuse!(
+            BudgetSpent,
+            "a model call had no known price, so budget.usd cannot be counted; give the model a cost under \
+             models.providers"
+        );
+    }
+    Ok(())
+}
+
+/// Adds what a model call consumed to its run, its session, and every run and session above.
+pub(crate) fn charge(tx: &mut Transaction, id: RunId, usage: Usage) -> Result<()> {
+    let usage = Usage { model_calls: 1, ..usage };
+    let run = tx.run_mut(id)?;
+    run.usage += usage;
+    let key = run.session.clone();
+    tx.session_mut(&key)?.usage += usage;
+    // A session can appear in one lineage several times, as when two agents write to each other.
+    let mut charged = vec![key];
+    for id in tx.lineage(id)? {
+        let run = tx.run_mut(id)?;
+        run.total_usage += usage;
+        let key = run.session.clone();
+        if !charged.contains(&key)
+            && let Some(session) = tx.find_session_mut(&key)?
+        {
+            session.delegated_usage += usage;
+            charged.push(key);
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::examples::World;
+
+    #[test]
+    fn children_draw_on_their_requests_allowance_before_they_call() {
+        let mut world = World::new();
+        world.agent().budget.model_calls = 3;
+        let parent = world.ask("main", "Go.");
+        let children = world.call(
+            parent,
+            &[("sessions_spawn", json!({"task": "Work."})), ("sessions_spawn", json!({"task": "Work."}))],
+        );
+        assert_eq!(world.status([parent, children[0], children[1]]), ["running", "queued", "error"]);
+        assert_eq!(world.run(children[1]).failure().map(|failure| failure.cause), Some(crate::Cause::Budget));
+    }
+}

@@ -1,0 +1,219 @@
+//! Lending a run to a runner, telling it what to do, and taking the run back.
+
+use std::time::Duration;
+
+use baton_domain::{
+    CallId, Entry, Folder, ModelRef, RunId, RunnerId, Seen, Seq, SessionKey, Step, Thinking, ToolCall, ToolOutput,
+    policy::{Sandbox, ToolRights},
+    tools::Effect,
+};
+
+use super::{actor::Actor, calls, corrections, model_chain, rights, turn};
+use crate::{CallState, Cause, Lease, Result, Source, Transaction, Wait};
+
+/// A run that loses this many runners in a row, without a commit between, is taken to be what kills them.
+const MOST_LOSSES: u32 = 5;
+
+/// The most entries in one directive.
+const PAGE: usize = 256;
+
+/// A run, lent to a runner.
+#[derive(Debug, Clone)]
+pub struct Assignment {
+    /// The lease.
+    pub lease: Lease,
+    /// The session's runs that have not ended.
+    pub open_runs: Vec<RunId>,
+    /// The run's session.
+    pub session: SessionKey,
+    /// The request that caused the run.
+    pub root: RunId,
+    /// The session that that request was addressed to.
+    pub root_session: SessionKey,
+    /// The session was spawned.
+    pub subagent: bool,
+    /// The prompt may hold the owner's personal files.
+    pub private: bool,
+    /// The only skills that the request's chat gets. Absent: it sets no limit.
+    pub skills: Option<Vec<String>>,
+    /// The models to try, in order.
+    pub models: Vec<ModelRef>,
+    /// The thinking level.
+    pub thinking: Option<Thinking>,
+    /// The tools to offer.
+    pub tools: ToolRights,
+    /// The session's sandbox.
+    pub sandbox: Option<Sandbox>,
+    /// What the session remembers of the files that it has read.
+    pub seen: Seen,
+    /// Where its agent works, if the request says so.
+    pub folder: Option<Folder>,
+    /// The trace context.
+    pub trace: Option<String>,
+    /// The first entry that the model sees.
+    pub context_start: Seq,
+    /// How long the run waited for a runner.
+    pub waited: Duration,
+    /// What to do first.
+    pub directive: Directive,
+}
+
+/// What a runner does next. It follows from the stored state alone, so a repeated commit gets the same answer.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Directive {
+    /// The next commit carries this.
+    pub step: Step,
+    /// Before a model call: the first of the entries that the runner lacks.
+    pub entries: Vec<Entry>,
+    /// The transcript's length.
+    pub length: Seq,
+    /// Absent: the turn is over for this runner.
+    pub action: Option<Action>,
+}
+
+/// A runner's work.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Action {
+    /// Ask the model.
+    CallModel {
+        /// How often this step has been put off.
+        backoffs: u32,
+        /// A slash command that may name a skill.
+        command: Option<String>,
+        /// A model whose price is unknown must not be asked.
+        needs_price: bool,
+    },
+    /// Run these tools, unless they are running already.
+    RunTools(Vec<ToolCall>),
+}
+
+/// Lends a run to a runner, unless it no longer waits for one.
+pub(crate) fn grant(tx: &mut Transaction, id: RunId, runner: RunnerId) -> Result<Option<Assignment>> {
+    let Some(Wait::Runner(since)) = tx.find_run(id)?.and_then(|run| run.wait()) else { return Ok(None) };
+    let session = Actor::of(tx, id)?;
+    let (now, key, models) = (tx.now, session.key.clone(), model_chain(tx.policy, &session));
+
+    tx.set_wait(id, Wait::Leased(runner, now))?;
+    let run = tx.run_mut(id)?;
+    run.attempts.epoch = run.attempts.epoch.next();
+    run.timeline.started.get_or_insert(now);
+    let lease = Lease { run: id, epoch: run.attempts.epoch };
+    let Source { root, session: root_session, folders, trace, .. } = run.source.clone();
+    if let Some(turn) = run.turn_mut() {
+        turn.model = models.first().cloned();
+    }
+    if run.calls().is_empty() {
+        corrections::deliver(tx, id)?;
+    }
+    start_cleared_calls(tx, id)?;
+    Ok(Some(Assignment {
+        lease,
+        open_runs: session.live.clone(),
+        root,
+        root_session,
+        subagent: session.is_spawned(),
+        private: session.requester.is_private(),
+        skills: session.requester.skills.clone(),
+        models,
+        thinking: session.thinking.or(tx.policy.agent(key.agent()).and_then(|agent| agent.thinking)),
+        tools: rights::tools(tx.policy, &session),
+        sandbox: rights::sandbox(tx.policy, &session),
+        seen: session.seen.clone(),
+        folder: folders.of(key.agent()).cloned(),
+        trace,
+        context_start: session.context_start,
+        waited: now.since(since),
+        directive: directive(tx, lease, session.context_start)?,
+        session: key,
+    }))
+}
+
+/// Whether the lease is the run's current one.
+pub(crate) fn is_current(tx: &mut Transaction, lease: Lease) -> Result<bool> {
+    Ok(tx.find_run(lease.run)?.and_then(|run| run.lease()).is_some_and(|(current, _)| current == lease))
+}
+
+/// Marks calls as started in the commit that tells the runner of them: once it is written, they may have run.
+pub(crate) fn start_cleared_calls(tx: &mut Transaction, id: RunId) -> Result<()> {
+    if tx.run(id)?.calls().iter().any(|open| open.state == CallState::Cleared) {
+        for open in tx.run_mut(id)?.calls_mut().iter_mut().filter(|open| open.state == CallState::Cleared) {
+            open.state = CallState::Started;
+        }
+    }
+    Ok(())
+}
+
+/// What the holder of `lease` does next. Its copy of the transcript ends at `known`.
+pub(crate) fn directive(tx: &mut Transaction, lease: Lease, known: Seq) -> Result<Directive> {
+    if !is_current(tx, lease)? {
+        return Ok(Directive::default());
+    }
+    let run = tx.run(lease.run)?;
+    let (step, key) = (run.attempts.step, run.session.clone());
+    let (action, entries) = match run.turn() {
+        Some(turn) if run.calls().is_empty() => {
+            let (backoffs, needs_price) = (turn.backoffs, turn.needs_price);
+            let action = Action::CallModel { backoffs, command: turn.command.clone(), needs_price };
+            (action, tx.entries(&key, known, PAGE)?)
+        }
+        _ => {
+            let started = run.calls().iter().filter(|open| open.state == CallState::Started);
+            (Action::RunTools(started.map(|open| open.call.clone()).collect()), Vec::new())
+        }
+    };
+    Ok(Directive { step, entries, length: tx.session(&key)?.length, action: Some(action) })
+}
+
+/// Takes a run back from a runner that is dead, cut off, or does not know that it has it.
+pub(crate) fn lose(tx: &mut Transaction, lease: Lease) -> Result<()> {
+    if !is_current(tx, lease)? {
+        return Ok(());
+    }
+    take_back(tx, lease.run, &[])?;
+    let run = tx.run_mut(lease.run)?;
+    run.attempts.losses += 1;
+    if run.attempts.losses >= MOST_LOSSES && run.turn().is_some() {
+        run.attempts.losses = 0;
+        let error = format!("{MOST_LOSSES} runners in a row died on this step; look at their logs and memory limits");
+        turn::fail(tx, lease.run, Cause::RunnersLost.failure(error))?;
+    }
+    Ok(())
+}
+
+/// Ends a lease. A changing tool that was cut off is not repeated; any other starts again.
+pub(crate) fn take_back(tx: &mut Transaction, id: RunId, unstarted: &[CallId]) -> Result<()> {
+    tx.set_wait(id, Wait::Calls)?;
+    tx.wake_run(id);
+    let started = tx.run(id)?.calls().iter().filter(|open| open.state == CallState::Started);
+    let started: Vec<_> = started.map(|open| (open.call.id.clone(), open.effect() == Effect::Changes)).collect();
+    for (call, changes_things) in started {
+        if changes_things && !unstarted.contains(&call) {
+            let unknown = "the runner stopped during this call, so its outcome is unknown; \
+                           check what it did before you run it again";
+            calls::close(tx, id, &call, ToolOutput::failure("interrupted", unknown), None)?;
+        } else {
+            calls::set_state(tx, id, &call, CallState::Cleared)?;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::examples::World;
+
+    #[test]
+    fn a_lost_lease_interrupts_a_command_and_repeats_a_read() {
+        for (tool, open_calls) in [("exec", 0), ("read", 1)] {
+            let mut world = World::new();
+            let run = world.ask("main", "Go.");
+            world.call(run, &[(tool, json!({"command": "make"}))]);
+            let (lease, _) = world.run(run).lease().unwrap();
+            world.transact(|engine| engine.lose(lease));
+            assert_eq!((world.status([run]), world.run(run).calls().len()), (["queued"], open_calls));
+            assert_eq!(world.last_entries("main", 1)[0].contains("interrupted"), open_calls == 0);
+        }
+    }
+}

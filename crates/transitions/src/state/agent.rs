@@ -1,0 +1,142 @@
+//! A run's turns with a model.
+
+use std::ops::Range;
+
+use baton_domain::{Content, Digest, ModelRef, RequestId, Seq};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Failure, Mailbox, OpenCall, is_default};
+
+/// Where an agent's message came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AgentTask {
+    /// From a person or an API caller.
+    Request,
+    /// From `sessions_spawn`.
+    Spawn,
+    /// From `sessions_send`, or a step of a flow.
+    Send,
+}
+
+/// The turns of one run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Agent {
+    /// The turn that it is taking.
+    #[serde(skip_serializing_if = "is_default")]
+    pub turn: Option<Box<Turn>>,
+    /// How many turns it has begun.
+    pub turns: u32,
+    /// The model that last answered or, before any has, the one that is asked first.
+    pub model: Option<ModelRef>,
+    /// Why its last turn failed. Unless a child wakes it for another, this becomes its outcome.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failure: Option<Failure>,
+    /// Its last turn ended with `REPLY_SKIP`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub skipped: bool,
+    /// The corrections that join the transcript before its next model call.
+    #[serde(skip_serializing_if = "is_default")]
+    pub corrections: Option<Mailbox>,
+    /// The request ids of its latest corrections, each with a digest of the words. Format 1 kept no digest.
+    #[serde(skip_serializing_if = "is_default")]
+    pub correction_ids: Vec<(RequestId, Option<Digest>)>,
+    /// The commands that run after it, whatever its outcome.
+    #[serde(skip_serializing_if = "is_default")]
+    pub finally: Finally,
+    /// Its place under `maxConcurrent`, or in the queue for one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub place: Option<Place>,
+    /// Its replies also go to its session's own chat thread.
+    #[serde(skip_serializing_if = "is_default")]
+    pub threaded: bool,
+}
+
+/// The state of one turn.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Turn {
+    /// The calls of the latest reply that have no result yet, in the order given.
+    #[serde(skip_serializing_if = "is_default")]
+    pub calls: Vec<OpenCall>,
+    /// The announcements that started it.
+    #[serde(skip_serializing_if = "Range::is_empty")]
+    pub woken_by: Range<Seq>,
+    /// The slash command that started it, until a runner has looked for a skill of that name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub command: Option<String>,
+    /// That skill's `allowed-tools`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub allowed_tools: Option<Vec<String>>,
+    /// The next model call is already counted in the allowance.
+    pub reserved: bool,
+    /// That allowance is in dollars too, so the call must have a price.
+    #[serde(skip_serializing_if = "is_default")]
+    pub needs_price: bool,
+    /// The model that is asked first.
+    pub model: Option<ModelRef>,
+    /// How often the next model call has been put off.
+    #[serde(skip_serializing_if = "is_default")]
+    pub backoffs: u32,
+    /// Why it was last put off.
+    #[serde(skip_serializing_if = "is_default")]
+    pub setback: Option<String>,
+    /// `sessions_yield` was called, so the turn ends when its calls have.
+    #[serde(skip_serializing_if = "is_default")]
+    pub yielded: bool,
+    /// The latest reply made more than one call.
+    #[serde(skip_serializing_if = "is_default")]
+    pub several_calls: bool,
+    /// The latest replies that had words beside their calls.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spoke_at: Vec<Seq>,
+    /// The latest reply was empty or had a call in its text, and the model has been asked for another.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reminded: bool,
+    /// The calls of the latest reply that have failed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failures: Vec<FailedCall>,
+    /// The calls of the reply before it that failed, unless a call has succeeded since.
+    #[serde(skip_serializing_if = "is_default")]
+    pub earlier_failures: Vec<FailedCall>,
+}
+
+/// A call that failed, and how many replies in a row have made it with the same result.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FailedCall {
+    /// A digest of the tool, its arguments and its error.
+    pub digest: Uuid,
+    /// How many replies in a row.
+    pub times: u32,
+}
+
+/// A child's `finally` steps. Each moves through these three lists.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Finally {
+    /// The commands, while the run's outcome is open.
+    pub planned: Vec<String>,
+    /// The same as `exec` calls, while the run is closing.
+    pub open: Vec<OpenCall>,
+    /// How each went.
+    pub done: Vec<FinallyStep>,
+}
+
+/// How one `finally` step went.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FinallyStep {
+    /// The shell command.
+    pub command: String,
+    /// Absent if the command was refused, interrupted or killed.
+    pub exit_code: Option<i32>,
+    /// Its output, or why there is none.
+    pub output: Content,
+}
+
+/// A number in the queue of a `maxConcurrent` limit.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub(crate) queue: String,
+    pub(crate) number: u64,
+}

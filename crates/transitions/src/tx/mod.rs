@@ -1,0 +1,111 @@
+//! A transaction: a snapshot, and the changes made on top of it so far. It gives access to rows, and has no rules.
+
+mod changes;
+mod records;
+mod runs;
+mod sessions;
+mod snapshot;
+mod texts;
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
+
+use baton_domain::{
+    AgentId, RunId, SessionKey, Timestamp,
+    policy::{AgentPolicy, Policy},
+};
+pub use changes::{Blob, Changes, Row};
+pub use records::{Record, UnreadableRecord};
+pub use snapshot::{SessionQuery, Snapshot};
+use uuid::Uuid;
+
+use crate::{Deadline, Result, error::refuse};
+
+/// Reads through to a snapshot, and writes only to its [`Changes`].
+pub struct Transaction<'a> {
+    pub(crate) policy: &'a Policy,
+    pub(crate) now: Timestamp,
+    /// The W3C trace context of the runs that this transaction starts.
+    pub(crate) trace: Option<String>,
+    pub(crate) changes: Changes,
+    snapshot: &'a mut dyn Snapshot,
+    worklist: VecDeque<Wakeup>,
+    /// The runs that this transaction has started, by their parent's session. The snapshot's index lacks them.
+    new_children: BTreeMap<SessionKey, Vec<RunId>>,
+    /// The sessions in `changes`, by their parent, so that a search for one session's children need not scan them all.
+    cached_children: BTreeMap<SessionKey, Vec<SessionKey>>,
+}
+
+/// Something has changed that may let this move on. Looking at it again when nothing has is harmless.
+#[derive(PartialEq)]
+pub(crate) enum Wakeup {
+    Run(RunId),
+    Session(SessionKey),
+}
+
+impl<'a> Transaction<'a> {
+    pub(crate) fn new(snapshot: &'a mut dyn Snapshot, policy: &'a Policy, trace: Option<String>) -> Self {
+        let now = snapshot.now();
+        Self {
+            policy,
+            now,
+            trace,
+            changes: Changes { at: now, ..Changes::default() },
+            snapshot,
+            worklist: VecDeque::new(),
+            new_children: BTreeMap::new(),
+            cached_children: BTreeMap::new(),
+        }
+    }
+
+    /// The time of the transaction.
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    /// The policy that it decides by.
+    pub fn policy(&self) -> &'a Policy {
+        self.policy
+    }
+
+    /// A configured agent.
+    pub fn agent(&self, id: &AgentId) -> Result<&'a AgentPolicy> {
+        let Some(agent) = self.policy.agent(id) else {
+            let known: Vec<_> = self.policy.agents.iter().map(|agent| agent.id.as_str()).collect();
+            refuse!(NoAgent, "there is no agent {:?}; the configured agents are: {}", id.as_str(), known.join(", "));
+        };
+        Ok(agent)
+    }
+
+    pub(crate) fn new_id(&mut self) -> Uuid {
+        self.snapshot.new_id()
+    }
+
+    /// The time until a deadline, not counting the time since it was set in which Baton was down or asleep.
+    pub(crate) fn time_left(&mut self, deadline: Deadline) -> Result<Duration> {
+        Ok((deadline.at + self.snapshot.downtime_since(deadline.set)?).since(self.now))
+    }
+
+    /// Has the engine look at a run once the present rule is done. Rules wake each other's subjects rather than call
+    /// each other, so none sees another's half-made change.
+    pub(crate) fn wake_run(&mut self, id: RunId) {
+        self.wake(Wakeup::Run(id));
+    }
+
+    /// Like [`Self::wake_run`], for a session's inbox.
+    pub(crate) fn wake_session(&mut self, key: &SessionKey) {
+        self.wake(Wakeup::Session(key.clone()));
+    }
+
+    fn wake(&mut self, wakeup: Wakeup) {
+        if self.worklist.back() != Some(&wakeup) {
+            self.worklist.push_back(wakeup);
+        }
+    }
+
+    pub(crate) fn next_wakeup(&mut self) -> Option<Wakeup> {
+        self.worklist.pop_front()
+    }
+}
