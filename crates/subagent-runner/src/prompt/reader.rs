@@ -55,7 +55,8 @@ impl<'a> Reader<'a> {
                 SessionTool::Spawn | SessionTool::AgentsList => spawns,
                 SessionTool::Send | SessionTool::Bridge | SessionTool::List | SessionTool::Subagents => reaches_others,
                 SessionTool::Yield | SessionTool::SpawnStatus => spawns || reaches_others,
-                SessionTool::History | SessionTool::Status | SessionTool::ReadResult => true,
+                // The others work on the session itself.
+                _ => true,
             }
     }
 
