@@ -12,6 +12,7 @@ use baton_proto::{
 };
 use baton_session_registry::Connection;
 use baton_store::Clock;
+use baton_transitions::CallState;
 use fastrand::Rng;
 use tonic::Request;
 
@@ -259,7 +260,9 @@ fn commit(stage: &mut Stage, request: pb::CommitRequest) -> pb::Directive {
         let ledger = stage.ledger.lock();
         let run = &ledger.runs[&lease.run_id.parse().unwrap()];
         let is_stale = run.lease().is_none_or(|(current, _)| current.epoch.0 != lease.epoch);
-        (is_stale, run.attempts.step.0 != request.step && !request.draining, ledger.commits)
+        // The answer to a repeat may start a command that has been approved meanwhile.
+        let has_news = request.draining || run.calls().iter().any(|open| open.state == CallState::Cleared);
+        (is_stale, run.attempts.step.0 != request.step && !has_news, ledger.commits)
     };
     let directive = now(stage.replica.runners().commit(Request::new(request))).unwrap().into_inner().directive.unwrap();
     if is_stale {
