@@ -49,7 +49,8 @@ impl Trees {
         world.configure(telegram.config());
         world.configure(json!({
             "tools": {"sessions": null},
-            "agents": {"defaults": {"subagents": {"runTimeoutSeconds": 0}}},
+            // A guest would run its command in a sandbox, where the file that counts commands is out of reach.
+            "agents": {"defaults": {"guests": "trusted", "subagents": {"runTimeoutSeconds": 0}}},
             "channels": {"telegram": {"dmPolicy": "open", "allowFrom": ["*"]}},
         }));
         world.model.stop_recording();

@@ -13,7 +13,7 @@ mod signals;
 mod talk;
 mod view;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Duration};
 
 use clap::Parser;
 
@@ -35,8 +35,17 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli) -> Result<(), Error> {
     let runtime = tokio::runtime::Runtime::new().map_err(Error::System)?;
+    runtime.spawn(return_memory());
     let result = runtime.block_on(cli.run());
     // A thread may still be reading the terminal, and would be waited for.
     runtime.shutdown_background();
     result
+}
+
+/// The allocator gives freed memory back only when more is freed, so a process that is idle after a spike would keep it.
+async fn return_memory() {
+    loop {
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        mimalloc::collect(true);
+    }
 }
