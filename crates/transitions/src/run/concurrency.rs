@@ -47,6 +47,24 @@ pub(crate) fn enqueue(tx: &mut Transaction, id: RunId, parent: &Session, task: E
     fill_places(tx, &name, queue, id)
 }
 
+/// Starts the child that a send is queued behind, past the limit, if the send was made by or for a run with a place.
+/// That run may wait for the reply, and the child for that run's place, so neither would ever end.
+pub(super) fn lend_place(tx: &mut Transaction, send: RunId) -> Result<()> {
+    let target = tx.run(send)?.session.clone();
+    let Some(child) = tx.session(&target)?.live.first().copied() else { return Ok(()) };
+    let Some(Wait::Place(task)) = tx.run(child)?.wait() else { return Ok(()) };
+    let mut run = send;
+    while let Some(parent) = tx.run(run)?.parent.as_ref().map(|parent| parent.run) {
+        let Some(above) = tx.find_run(parent)? else { break };
+        if above.agent().is_some_and(|agent| agent.place.is_some()) {
+            leave(tx, child)?;
+            return inbox::enqueue_first(tx, child, task);
+        }
+        run = parent;
+    }
+    Ok(())
+}
+
 /// Gives up a run's place, or its number in the queue for one.
 pub(super) fn leave(tx: &mut Transaction, id: RunId) -> Result<()> {
     let place = tx.run_mut(id)?.agent_mut().and_then(|agent| agent.place.take());
@@ -104,5 +122,18 @@ mod tests {
         assert!(matches!(world.run(children[1]).wait(), Some(Wait::Place(_))));
         world.say(children[0], "Done.");
         assert!(matches!(world.run(children[1]).wait(), Some(Wait::Runner(_))));
+    }
+
+    #[test]
+    fn a_child_that_sends_to_a_queued_sibling_lends_it_its_place() {
+        let mut world = World::new();
+        world.agent().subagents.max_concurrent = Some(1);
+        let parent = world.ask("main", "Go.");
+        let children = world.call(parent, &[0; 3].map(|_| ("sessions_spawn", json!({"task": "Work."}))));
+        let sibling = world.run(children[1]).session.clone();
+        world.call(children[0], &[("sessions_send", json!({"sessionKey": sibling, "message": "And?"}))]);
+        assert!(matches!(world.run(children[1]).wait(), Some(Wait::Runner(_))));
+        world.say(children[1], "Done.");
+        assert!(matches!(world.run(children[2]).wait(), Some(Wait::Place(_))));
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use baton_domain::{AgentMessageKind, EntryBody, Folders, Origin, RunId, SessionKey, limits};
 
-use super::{actor::Actor, inbox, join, model_chain};
+use super::{actor::Actor, concurrency, inbox, join, model_chain};
 use crate::{
     Agent, AgentTask, Allowance, Clock, Idempotency, Join, Parent, Result, Run, RunKind, Session, Source, Transaction,
     Work, error::refuse,
@@ -109,6 +109,7 @@ pub(crate) fn send(
     let work = Work::Agent(AgentTask::Send, Agent::default());
     let id = child(tx, parent, Child { session: target, work, text: &text, timeout, join })?;
     inbox::enqueue(tx, id, EntryBody::Agent { from, kind, text })?;
+    concurrency::lend_place(tx, id)?;
     Ok(id)
 }
 
