@@ -62,7 +62,7 @@ const EXEC: Spec = Spec {
         ],
     },
     lean: Some(Form {
-        description: "Run a shell command yourself. Not when the user names another agent.",
+        description: "Run a shell command yourself. Not when the user asks for an agent.",
         arguments: &[required("command", Text)],
     }),
 };
