@@ -95,7 +95,7 @@ async fn the_draft_is_pushed_and_summed_up_although_its_image_fails() {
 
     writing.open();
     until("the summary", || telegram.texts().len() == 2).await;
-    assert_eq!(telegram.texts()[1], SUMMARY);
+    assert_has(&telegram.texts()[1], &[SUMMARY, r#"Receipt: wrote "drafts/backups.md""#, "(exit 2)"]);
     assert_eq!(git(&world.path("state/remote.git"), "show main:drafts/backups.md"), "# Restored\n");
     assert_has(last_prompt(&world, "claude-opus-4-6").fresh_text(), &["no image service is set"]);
     assert_has(world.model.prompts("claude-opus-4-6")[0].text(), &["Open with something", "eleven months"]);

@@ -16,6 +16,7 @@ mod guards;
 mod load;
 mod prompts;
 mod recovery;
+mod resuming;
 mod routing;
 mod script;
 mod storage;

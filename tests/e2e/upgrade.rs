@@ -14,6 +14,8 @@ use serde_json::json;
 
 use crate::script::*;
 
+const FORMATS: [&str; 2] = ["format-1", "format-2"];
+
 /// The owner of the bot in the databases.
 const OWNER: i64 = 4242;
 
@@ -61,8 +63,8 @@ pub async fn said_in(world: &World, session: &str) -> String {
     runs.iter().flat_map(|run| run.replies.clone()).collect()
 }
 
-async fn delegations_go_on(backend: Backend) {
-    let Some((world, telegram)) = world_of("format-1", backend).await else { return };
+async fn delegations_go_on(name: &str, backend: Backend) {
+    let Some((world, telegram)) = world_of(name, backend).await else { return };
     world.up().await;
 
     until("the unsent reply", || telegram.texts().concat().contains("unsent-reply")).await;
@@ -96,8 +98,8 @@ async fn delegations_go_on(backend: Backend) {
     assert!(!world.logs().contains("damaged"));
 }
 
-async fn waits_go_on(backend: Backend) {
-    let Some((world, telegram)) = world_of("format-1-waits", backend).await else { return };
+async fn waits_go_on(name: &str, backend: Backend) {
+    let Some((world, telegram)) = world_of(&format!("{name}-waits"), backend).await else { return };
     world.up().await;
 
     assert_has(said_in(&world, "finally").await, &["tidy-result"]);
@@ -124,21 +126,29 @@ async fn waits_go_on(backend: Backend) {
 }
 
 #[tokio::test]
-async fn delegations_of_format_1_go_on_in_sqlite() {
-    delegations_go_on(Backend::Sqlite).await;
+async fn delegations_of_each_format_go_on_in_sqlite() {
+    for format in FORMATS {
+        delegations_go_on(format, Backend::Sqlite).await;
+    }
 }
 
 #[tokio::test]
-async fn delegations_of_format_1_go_on_in_postgres() {
-    delegations_go_on(Backend::Postgres).await;
+async fn delegations_of_each_format_go_on_in_postgres() {
+    for format in FORMATS {
+        delegations_go_on(format, Backend::Postgres).await;
+    }
 }
 
 #[tokio::test]
-async fn waits_of_format_1_go_on_in_sqlite() {
-    waits_go_on(Backend::Sqlite).await;
+async fn waits_of_each_format_go_on_in_sqlite() {
+    for format in FORMATS {
+        waits_go_on(format, Backend::Sqlite).await;
+    }
 }
 
 #[tokio::test]
-async fn waits_of_format_1_go_on_in_postgres() {
-    waits_go_on(Backend::Postgres).await;
+async fn waits_of_each_format_go_on_in_postgres() {
+    for format in FORMATS {
+        waits_go_on(format, Backend::Postgres).await;
+    }
 }

@@ -24,7 +24,8 @@ const STEPS: usize = 600;
 
 /// The faults that histories are put through.
 #[cfg(test)]
-pub const FAULTS: [&str; 10] = [
+pub const FAULTS: [&str; 11] = [
+    "resumes",
     "registry crashes",
     "runner crashes",
     "frozen runners",
@@ -102,7 +103,8 @@ impl History {
             135..155 => self.people.interfere(stage),
             155..195 => _ = self.people.answer_an_approval(stage),
             195..215 => self.people.repeat_a_request(stage),
-            215..800 => _ = self.runners.work(stage),
+            215..240 => self.people.resume(stage),
+            240..800 => _ = self.runners.work(stage),
             800..870 => now(stage.replica.dispatch()).unwrap(),
             870..900 => self.runners.deliver_a_stray_call(stage),
             900..945 => _ = self.adapters.deliver(stage),

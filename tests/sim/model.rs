@@ -69,7 +69,9 @@ fn workspace_call(rng: &mut Rng) -> (&'static str, Value) {
 
 pub fn session_call(rng: &mut Rng) -> (&'static str, Value) {
     let name = |rng: &mut Rng| pick(rng, &[AGENTS, AGENTS, LABELS].concat());
-    match rng.u8(..12) {
+    match rng.u8(..14) {
+        12 => ("ask_parent", json!({"question": "Which?"})),
+        13 => ("subagents", json!({"action": "resume", "target": name(rng), "fromStart": rng.u8(..4) == 0})),
         0..=3 => (
             "sessions_send",
             json!({
@@ -82,6 +84,8 @@ pub fn session_call(rng: &mut Rng) -> (&'static str, Value) {
             json!({
                 "task": "Work.", "label": pick(rng, &LABELS), "agentId": pick(rng, &AGENTS),
                 "deliver": pick(rng, &["", "parent", "channel", "none"]), "cleanup": pick(rng, &["", "", "delete"]),
+                "verify": (0..pick(rng, &[0, 0, 1, 2])).map(|_| format!("check {}", rng.u64(..))).collect::<Vec<_>>(),
+                "budget": {"modelCalls": pick(rng, &[0, 0, 2])},
                 "runTimeoutSeconds": pick(rng, &[0, 3, 300]),
                 "finally": (0..pick(rng, &[0, 0, 2])).map(|_| format!("step {}", rng.u64(..))).collect::<Vec<_>>(),
             }),

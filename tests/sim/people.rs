@@ -34,7 +34,8 @@ pub struct People {
 
 impl People {
     pub fn write(&mut self, stage: &mut Stage) {
-        let commands = ["/skill now", "/status", "/stop", "/new", "/new Go.", "/subagents kill all"];
+        let commands =
+            ["/skill now", "/continue", "/continue", "/status", "/stop", "/new", "/new Go.", "/subagents kill all"];
         let text = if stage.rng.u8(..8) == 0 { pick(&mut stage.rng, &commands) } else { "Go." }.to_owned();
         let number = self.sent.len();
         let request = if stage.rng.bool() {
@@ -142,6 +143,32 @@ impl People {
                 unless_refused(now(control.steer_run(Request::new(steer))));
             }
         }
+    }
+
+    /// Resumes any run, most often one that has lately stopped short, and sometimes twice at once.
+    pub fn resume(&mut self, stage: &mut Stage) {
+        let run_id = {
+            let ledger = stage.ledger.lock();
+            let is_any = stage.rng.u8(..4) == 0;
+            let candidates: Vec<_> =
+                ledger.runs.values().rev().filter(|run| is_any || run.has_stopped_short()).take(12).collect();
+            let Some(run) = stage.rng.choice(candidates) else { return };
+            run.id.to_string()
+        };
+        let message = pick(&mut stage.rng, &["", "", "Mind the gap."]).to_owned();
+        let request = v1::ResumeRunRequest {
+            run_id,
+            message,
+            from_start: stage.rng.u8(..4) == 0,
+            timeout_seconds: Some(0),
+            ..Default::default()
+        };
+        let tries = (0..stage.rng.u8(1..=2))
+            .filter_map(|_| unless_refused(now(stage.replica.control().resume_run(Request::new(request.clone())))));
+        let mut started: Vec<_> = tries.map(|answer| answer.into_inner().run_id).collect();
+        started.dedup();
+        assert!(started.len() <= 1, "two resumes started {started:?}");
+        stage.tally.note_many("resumes", started.len());
     }
 
     /// Every request that was acknowledged has run.

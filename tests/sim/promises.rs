@@ -14,7 +14,11 @@ use serde_json::Value;
 use crate::{history::now, ledger::Ledger};
 
 /// The hard cases, each with a phrase that shows that a history has reached it.
-pub const SITUATIONS: [(&str, &str); 11] = [
+pub const SITUATIONS: [(&str, &str); 15] = [
+    ("checks that failed for good", "its check"),
+    ("questions answered", "\"answer\":"),
+    ("children warned", "nearly spent"),
+    ("children over their own budget", "that its spawn gave it"),
     ("interrupted commands", "interrupted"),
     ("refused cycles", "cycle of waits"),
     ("late replies", "the reply will wake you"),
@@ -33,6 +37,10 @@ pub fn hold_across(ledger: &Ledger, changes: &Changes) {
     for run in changes.changed_runs() {
         let Some(before) = ledger.runs.get(&run.id) else { continue };
         assert!(before.ending().is_none() || before.state() == run.state(), "an ended run changed state: {run:#?}");
+        assert!(
+            before.resumed_by.is_none() || before.resumed_by == run.resumed_by,
+            "a run was resumed twice: {run:#?}"
+        );
         let turns = |run: &Run| run.agent().map(|agent| agent.turns);
         assert!(!before.is_closed() || turns(before) == turns(run), "a closed run was woken: {run:#?}");
         let is_new_lease = run.lease().is_some() && run.wait() != before.wait();
@@ -72,6 +80,14 @@ fn run_is_sound(ledger: &Ledger, run: &Run) {
     assert!(run.source.requester.is_guest() || !session.is_guests(), "a guest's session works for another: {run:#?}");
     assert!(run.allowance.is_none_or(|it| run.total_usage.model_calls <= it.budget.model_calls), "overspent: {run:#?}");
 
+    if let Some(earlier) = run.resumes {
+        let old = &ledger.runs[&earlier.run];
+        assert!(old.ending().is_some() && old.resumed_by == Some(run.id) && old.session == run.session, "{run:#?}");
+        // One that ended well goes on only to hear of work below it, so it reads no task and begins no step again.
+        let repeats_good_work =
+            !old.has_stopped_short() && !earlier.from_start && !ledger.children.contains_key(&run.id);
+        assert!(!repeats_good_work || old.flow().is_some(), "work that ended well was resumed: {run:#?}");
+    }
     let children: Vec<_> = ledger.children.get(&run.id).into_iter().flatten().map(|id| &ledger.runs[id]).collect();
     assert_eq!(run.busy_children as usize, children.iter().filter(|child| child.is_busy()).count(), "{run:#?}");
     let live_joins: Vec<_> =
@@ -100,7 +116,9 @@ fn waits_for_something(ledger: &Ledger, run: &Run) {
             run.turn().is_some_and(|turn| turn.reserved)
                 || has_call(|it| matches!(it, CallState::Cleared | CallState::Started))
         }
-        Some(Wait::Calls) => has_call(|state| matches!(state, CallState::Asking(_) | CallState::Awaiting(_))),
+        Some(Wait::Calls) => {
+            has_call(|state| matches!(state, CallState::Asking(_) | CallState::Questioning(_) | CallState::Awaiting(_)))
+        }
         Some(Wait::Children) => match run.api_call().and_then(ApiCall::followed) {
             Some(work) => ledger.live.contains(&work),
             None => {
@@ -141,7 +159,7 @@ pub fn hold_at_the_end(ledger: &Ledger) {
         let has_run_all = finally.planned.is_empty() && finally.open.is_empty() && finally.done.len().is_multiple_of(2);
         assert!(has_run_all, "{run:#?} skipped a finally step");
         assert!(run.api_call().is_none_or(ApiCall::is_answered), "{run:#?} left its caller waiting");
-        assert!(run.open_approvals == 0 || !ledger.stored.contains(&run.id), "{run:#?}");
+        assert!(run.holds == 0 || !ledger.stored.contains(&run.id), "{run:#?}");
         if run.parent.is_some() {
             reported_once(ledger, run);
         }

@@ -199,9 +199,13 @@ impl Turn {
             let changing: Vec<_> = tools.calls.iter().filter(|call| call.tool != "read").collect();
             assert!(!tools.calls.is_empty() && changing.len() <= 1, "changing tools must run one at a time: {tools:?}");
             for call in changing {
-                let first = begun
-                    .entry(format!("{} {}", self.lease.run_id, call.arguments))
-                    .or_insert_with(|| self.lease.clone());
+                // What a model ordered must never run again, in this run or in one that resumes it.
+                let is_runtimes = call.call_id.starts_with("verify_") || call.call_id.starts_with("finally_");
+                let deed = match is_runtimes {
+                    true => format!("{} {} {}", self.lease.run_id, call.call_id, call.arguments),
+                    false => call.arguments.clone(),
+                };
+                let first = begun.entry(deed).or_insert_with(|| self.lease.clone());
                 assert_eq!(*first, self.lease, "{call:?} was run twice");
             }
         }
@@ -221,7 +225,11 @@ impl Turn {
                     Outcome::Unconfinable(pb::Unconfinable { call_id, reason: "no Landlock".into() })
                 } else {
                     let result = v1::ToolResult { call_id, tool, output: "done".into(), failed: false };
-                    Outcome::Tool(pb::ToolOutcome { result: Some(result), exit_code: Some(0), seen: Vec::new() })
+                    Outcome::Tool(pb::ToolOutcome {
+                        result: Some(result),
+                        exit_code: Some(rng.i32(0..=1)),
+                        seen: Vec::new(),
+                    })
                 }
             }
             (Action::CallModel(call), _) if !call.command.is_empty() => {

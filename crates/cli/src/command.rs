@@ -77,7 +77,7 @@ enum ClientCommand {
     Ask(Ask),
     /// Have a conversation
     Chat(Target),
-    /// List, show, follow, cancel and steer runs
+    /// List, show, follow, cancel, steer and resume runs
     Runs(Listing<runs::Action, runs::List>),
     /// List, show, follow, reset and delete sessions
     Sessions(Listing<sessions::Action, sessions::List>),
@@ -137,7 +137,7 @@ impl ClientCommand {
             Self::Ask(ask) if ask.detach => Need::Server,
             Self::Ask(_)
             | Self::Chat(_)
-            | Self::Runs(Listing { action: Some(runs::Action::Follow { .. }), .. })
+            | Self::Runs(Listing { action: Some(runs::Action::Follow { .. } | runs::Action::Resume { .. }), .. })
             | Self::Sessions(Listing { action: Some(sessions::Action::Follow(_)), .. }) => Need::Agents,
             _ => Need::Records,
         }

@@ -80,7 +80,8 @@ impl Arguments {
         self.text(name).map(|text| text.trim().to_lowercase())
     }
 
-    fn number(&self, name: &str) -> Option<f64> {
+    /// A number that is not negative.
+    pub fn number(&self, name: &str) -> Option<f64> {
         let value = self.get(name)?;
         value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|n| n.is_finite() && *n >= 0.0)
     }

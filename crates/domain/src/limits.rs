@@ -24,7 +24,7 @@ pub const CALLS_PER_REPLY: usize = 128;
 /// The most sessions in one bridge.
 pub const BRIDGE_SESSIONS: usize = 32;
 
-/// The most `finally` steps of one child.
+/// The most `finally` steps of one child, and the most `verify` commands.
 pub const FINALLY_STEPS: usize = 16;
 
 /// The most characters in a label.
@@ -53,3 +53,12 @@ pub const FINALLY_OUTPUT_BYTES: usize = 1 << 20;
 
 /// A page of a transcript ends with the entry that takes it past this size.
 pub const PAGE_BYTES: usize = 1 << 20;
+
+/// The most characters in a child's question.
+pub const QUESTION_CHARACTERS: usize = 4000;
+
+/// The most times that a child is sent back by `verify`.
+pub const VERIFY_ATTEMPTS: u32 = 20;
+
+/// The most bytes of a failed check's output that a child is shown. A longer one loses its middle.
+pub const CHECK_OUTPUT_BYTES: usize = 8 << 10;

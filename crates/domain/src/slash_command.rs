@@ -16,6 +16,7 @@ pub struct SlashCommand {
 #[allow(missing_docs, reason = "see `Verb::MENU`")]
 pub enum Verb {
     Stop,
+    Continue,
     New,
     Status,
     Model,
@@ -28,8 +29,9 @@ pub enum Verb {
 
 impl Verb {
     /// Each command with its name and what it does.
-    pub const MENU: [(Self, &'static str, &'static str); 9] = [
+    pub const MENU: [(Self, &'static str, &'static str); 10] = [
         (Self::Stop, "stop", "Stop the work in this conversation"),
+        (Self::Continue, "continue", "Go on with the last request that did not finish"),
         (Self::New, "new", "Stop, and start a fresh conversation"),
         (Self::Status, "status", "Show what is going on, and what it has cost"),
         (Self::Model, "model", "Show the model, or change it: /model NAME, /model default"),

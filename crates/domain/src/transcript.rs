@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::{CallId, ModelRef, RunId, Seq, SessionKey, Timestamp, Usage};
+use crate::{CallId, ModelRef, Receipt, RunId, Seq, SessionKey, Timestamp, Usage};
 
 /// One item of a transcript.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -65,6 +65,13 @@ pub enum EntryBody {
         /// The words.
         text: String,
     },
+    /// The model no longer sees what these runs added from `from` on, because their task is done again.
+    Retraction {
+        /// The attempts at the task.
+        runs: Vec<RunId>,
+        /// The entry with which the first of them began.
+        from: Seq,
+    },
     /// Stands, for the model, in place of every entry before `keep_from`, and of earlier summaries.
     Summary {
         /// The summary.
@@ -89,6 +96,7 @@ impl EntryBody {
             Self::Model(reply) => &reply.text,
             Self::ToolResult { output, .. } => &output.text,
             Self::Announcement(announcement) => &announcement.result,
+            Self::Retraction { .. } => "",
         }
     }
 
@@ -110,6 +118,10 @@ pub enum AgentMessageKind {
     Debate,
     /// A correction to work in progress.
     Steer,
+    /// A child's question, whose answer it waits for.
+    Question,
+    /// A `verify` command that failed, and its output.
+    Check,
 }
 
 /// One complete answer of a model.
@@ -240,6 +252,12 @@ pub struct Announcement {
     pub finally: Vec<FinallyReport>,
     /// The result was posted to the origin as it is, so the person has seen it.
     pub posted: bool,
+    /// If it stopped short: what it had said on its way.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub progress: String,
+    /// What it did.
+    #[serde(default, skip_serializing_if = "Receipt::is_empty")]
+    pub receipt: Receipt,
 }
 
 /// How one `finally` step went.

@@ -3,6 +3,7 @@
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 /// Model calls, tokens and their price.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -45,6 +46,21 @@ impl Usage {
     /// Input and output tokens together.
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
+    }
+
+    /// Its calls and its price, for people.
+    pub fn in_words(&self) -> String {
+        format!("{} model call{}, {}", self.model_calls, if self.model_calls == 1 { "" } else { "s" }, self.cost())
+    }
+
+    /// The form that tool results have.
+    pub fn to_json(&self) -> Value {
+        let mut json = json!({"modelCalls": self.model_calls, "tokens": self.tokens(), "usd": self.usd});
+        if self.unpriced_calls > 0 {
+            json["unpricedCalls"] = json!(self.unpriced_calls);
+            json["cost"] = json!(self.cost());
+        }
+        json
     }
 
     /// The price as people read it: `$0.0120`, `cost unknown` or `$0.0120 + unknown`.

@@ -61,9 +61,9 @@ pub(crate) fn route(gateway: Gateway) -> MethodRouter<Gateway> {
 struct SessionTools(Gateway);
 
 impl SessionTools {
-    /// An MCP client has no turn to yield.
+    /// An MCP client has no turn to yield, and no parent to ask.
     fn offers(&self, tool: SessionTool) -> bool {
-        tool != SessionTool::Yield && self.0.check_invocable(tool.name()).is_ok()
+        !matches!(tool, SessionTool::Yield | SessionTool::AskParent) && self.0.check_invocable(tool.name()).is_ok()
     }
 }
 

@@ -6,9 +6,10 @@ use baton_domain::limits::{ARGUMENT_VALUES, HISTORY_MESSAGES};
 use baton_proto::{
     registry::v1::{CompleteRequest, control_service_client::ControlServiceClient},
     v1::{
-        BridgeRequest, BridgeResponse, InvokeToolRequest, InvokeToolResponse, SendRequest, SendResponse, SpawnRequest,
-        SpawnResponse, SteerRunRequest, SteerRunResponse, StreamAnnouncementsRequest, StreamAnnouncementsResponse,
-        StreamEventsRequest, StreamEventsResponse, WaitRunRequest, WaitRunResponse,
+        BridgeRequest, BridgeResponse, InvokeToolRequest, InvokeToolResponse, ResumeRunRequest, ResumeRunResponse,
+        SendRequest, SendResponse, SpawnRequest, SpawnResponse, SteerRunRequest, SteerRunResponse,
+        StreamAnnouncementsRequest, StreamAnnouncementsResponse, StreamEventsRequest, StreamEventsResponse,
+        WaitRunRequest, WaitRunResponse,
     },
 };
 use baton_service::{Channel, RegistryClient, retry};
@@ -92,7 +93,7 @@ impl Registry {
 
     pub(crate) async fn spawn(&self, mut request: SpawnRequest) -> Result<SpawnResponse, Status> {
         let tools = request.tools.as_ref().map_or(0, |tools| tools.allow.len() + tools.deny.len());
-        check_items(request.finally.len() + tools)?;
+        check_items(request.finally.len() + request.verify.len() + tools)?;
         make_repeatable(&mut request.request_id);
         let request = &request;
         self.call("Spawn", |mut registry| async move { registry.spawn(request.clone()).await }).await
@@ -119,6 +120,16 @@ impl Registry {
         make_repeatable(&mut request.request_id);
         let request = &request;
         self.call("SteerRun", |mut registry| async move { registry.steer_run(request.clone()).await }).await
+    }
+
+    pub(crate) async fn resume_run(&self, mut request: ResumeRunRequest) -> Result<ResumeRunResponse, Status> {
+        make_repeatable(&mut request.request_id);
+        let left = countdown(request.timeout_seconds);
+        self.call("ResumeRun", |mut registry| {
+            let request = ResumeRunRequest { timeout_seconds: left(), ..request.clone() };
+            async move { registry.resume_run(request).await }
+        })
+        .await
     }
 
     pub(crate) async fn wait_run(&self, request: WaitRunRequest) -> Result<WaitRunResponse, Status> {

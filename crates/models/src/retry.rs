@@ -15,7 +15,9 @@ const LONGEST_BRIEF: Duration = Duration::from_secs(1);
 const FIRST_STORED: Duration = Duration::from_secs(2);
 
 /// A provider that asks for more than this is reported, not waited for.
-const LONGEST_STORED: Duration = Duration::from_secs(600);
+const LONGEST_STORED: Duration = Duration::from_secs(24 * 3600);
+
+const MOST_JITTER: Duration = Duration::from_secs(30);
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Wait {
@@ -59,5 +61,5 @@ fn most_backoffs(failure: &Failure) -> u32 {
 
 /// Never shorter, so that `Retry-After` holds; up to a fifth longer, so that runs that failed together spread out.
 fn jittered(wait: Duration) -> Duration {
-    wait.mul_f64(1.0 + fastrand::f64() / 5.0)
+    wait + (wait / 5).min(MOST_JITTER).mul_f64(fastrand::f64())
 }

@@ -26,4 +26,4 @@ pub mod registry {
 }
 
 /// The revision of `RunnerService`. Raise it when a runner or a registry of the last release would misread the other.
-pub const RUNNER_PROTOCOL: u32 = 2;
+pub const RUNNER_PROTOCOL: u32 = 3;

@@ -3,13 +3,13 @@
 use std::ops::{Deref, DerefMut};
 
 use baton_domain::{
-    ChatAddress, Digest, FinallyReport, Origin, Platform, RequestId, RunId, RunnerId, SessionKey, Timestamp,
+    ChatAddress, Digest, FinallyReport, Origin, Platform, Receipt, RequestId, RunId, RunnerId, SessionKey, Timestamp,
     policy::Policy,
 };
 
 use crate::{
     ApprovalId, Assignment, Changes, ChatMessage, Commit, Destination, Directive, Invocation, Invoked, Lease, Pairing,
-    Request, Result, Run, Snapshot, Transaction, Wait, intake,
+    Request, Result, Resumption, Run, Snapshot, Transaction, Wait, intake,
     run::{self, cancel::Stop},
     tools,
     tx::Wakeup,
@@ -71,6 +71,11 @@ impl Engine<'_> {
         self.apply(|tx| intake::api::invoke(tx, invocation))
     }
 
+    /// Goes on with a run that has ended, and returns the run that does so.
+    pub fn resume(&mut self, request: Resumption) -> Result<RunId> {
+        self.apply(|tx| intake::resume::resume(tx, request))
+    }
+
     /// Gives a live run a correction from an API caller.
     pub fn steer(&mut self, id: RunId, text: String, request_id: Option<RequestId>) -> Result<()> {
         self.apply(|tx| intake::message::steer(tx, id, text, request_id))
@@ -95,7 +100,7 @@ impl Engine<'_> {
     /// Cancels a session's work and gives its model a clean slate. The transcript stays stored.
     pub fn reset_session(&mut self, key: &SessionKey) -> Result<()> {
         self.session(key)?;
-        self.apply(|tx| run::sessions::reset(tx, key, Stop::Api))
+        self.apply(|tx| run::sessions::reset(tx, key, Stop::Cleared))
     }
 
     /// Cancels the work of a session and its descendants, and removes each once its last run has ended.
@@ -210,6 +215,16 @@ impl Engine<'_> {
     /// How a run's `finally` steps have gone so far.
     pub fn finally_reports(&mut self, id: RunId) -> Result<Vec<FinallyReport>> {
         run::results::finally_reports(&mut self.0, id)
+    }
+
+    /// What a run has done, together with the attempts that it goes on from.
+    pub fn receipt(&mut self, id: RunId) -> Result<Receipt> {
+        run::results::receipt(&mut self.0, id)
+    }
+
+    /// What a run that stopped short had said on its way.
+    pub fn progress(&mut self, id: RunId) -> Result<String> {
+        run::unfinished::progress(&mut self.0, id)
     }
 
     /// The runs that wait for an approval.

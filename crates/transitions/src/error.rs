@@ -94,8 +94,10 @@ reasons! {
         ConfigChanged = "CONFIG_CHANGED",
         LeaseLost = "LEASE_LOST",
         NotAtWork = "NOT_AT_WORK",
+        NotResumable = "NOT_RESUMABLE",
         RequestIdReused = "REQUEST_ID_REUSED",
         SessionArchived = "SESSION_ARCHIVED",
+        StillAtWork = "STILL_AT_WORK",
         WaitChainTooLong = "WAIT_CHAIN_TOO_LONG",
         WaitCycle = "WAIT_CYCLE",
     }

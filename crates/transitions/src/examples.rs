@@ -186,6 +186,15 @@ impl Snapshot for Rows {
         Ok(self.runs.values().filter(|run| run.is_busy() && is_under(run)).map(|run| run.id).collect())
     }
 
+    fn children(&mut self, parent: RunId) -> Result<Vec<RunId>> {
+        Ok(self
+            .runs
+            .values()
+            .filter(|run| run.parent.as_ref().is_some_and(|own| own.run == parent))
+            .map(|run| run.id)
+            .collect())
+    }
+
     fn session(&mut self, key: &SessionKey) -> Result<Option<Session>> {
         Ok(self.sessions.get(key).cloned())
     }

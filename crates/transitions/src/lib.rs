@@ -31,7 +31,7 @@ mod examples;
 pub use engine::Engine;
 pub use error::{Error, Reason, Refusal, RefusalKind, Result};
 pub use intake::{
-    ApiRequest, ChatMessage, Choices, Earlier, Invocation, Invoked, Pairing, Request, SkillMenu, Speaker,
+    ApiRequest, ChatMessage, Choices, Earlier, Invocation, Invoked, Pairing, Request, Resumption, SkillMenu, Speaker,
 };
 pub use run::{Action, Assignment, Directive, model_chain};
 pub use state::*;

@@ -31,5 +31,10 @@ async fn the_demo_reports_what_is_really_in_the_repository() {
     assert_eq!(outcome.code, Some(0), "{outcome:?}");
     let parts =
         ["scripted stand-in", "Fix the login race", "woken once, with 5 results", "- Files by kind: 1 zig", "try next"];
-    assert_has(outcome.stdout, &parts);
+    assert_has(&outcome.stdout, &parts);
+    assert_has(
+        &outcome.stdout,
+        &["is sent back: $ test -s", "verify passed", "counter ended short", "Counted: 1 authors, 0 merges, 0 tags."],
+    );
+    assert_eq!(outcome.stdout.matches("runs: git rev-list --merges").count(), 1);
 }

@@ -1,6 +1,6 @@
 //! `baton runs`.
 
-use baton_proto::v1::{CancelRunRequest, GetRunRequest, ListRunsRequest, Run, SteerRunRequest};
+use baton_proto::v1::{CancelRunRequest, GetRunRequest, ListRunsRequest, ResumeRunRequest, Run, SteerRunRequest};
 use uuid::Uuid;
 
 use super::{Limit, PAGE, only, sessions};
@@ -36,6 +36,20 @@ pub enum Action {
     Cancel {
         /// A run's id, or its end
         run: String,
+    },
+    /// Go on with a run that stopped short, and watch it. Nothing that it finished is repeated
+    Resume {
+        /// A run's id, or its end [default: the latest request]
+        run: Option<String>,
+        /// Go on with this model
+        #[arg(long)]
+        model: Option<String>,
+        /// Further words for the model
+        #[arg(short, long, value_name = "TEXT")]
+        message: Option<String>,
+        /// Do the task again, without the earlier attempt
+        #[arg(long)]
+        from_start: bool,
     },
     /// Give a live run a correction, which it sees before its next model call
     Steer {
@@ -84,6 +98,26 @@ impl Action {
                 let request = CancelRunRequest { run_id: find(gateway, Some(run)).await? };
                 let run = gateway.call(Client::cancel_run, request).await?.run.unwrap_or_default();
                 format.done(&run, &cancelled(&run))
+            }
+            Self::Resume { run, model, message, from_start } => {
+                let request = ResumeRunRequest {
+                    run_id: find(gateway, run).await?,
+                    model: model.unwrap_or_default(),
+                    message: message.unwrap_or_default(),
+                    from_start,
+                    timeout_seconds: Some(0),
+                    request_id: Uuid::new_v4().to_string(),
+                };
+                let run_id = gateway.call(Client::resume_run, request).await?.run_id;
+                // A resumed child wakes its parent, whose reply is the one that the person wants.
+                let resumed =
+                    gateway.call(Client::get_run, GetRunRequest { run_id, tree: false }).await?.run.unwrap_or_default();
+                let show = if format.json { Show::Nothing } else { Show::Replies };
+                let request = Follower::new(gateway, &resumed.root_run_id, show).await?.follow(gateway).await?;
+                if format.json {
+                    print_json(&request)?;
+                }
+                Error::unless_ok(&request)
             }
             Self::Steer { run, text } => {
                 let (run_id, request_id) = (find(gateway, Some(run)).await?, Uuid::new_v4().to_string());
@@ -138,7 +172,11 @@ async fn show(gateway: &mut Gateway, run_id: String, format: Format) -> Result<(
     print(format_args!("\n{}", tree.listing().join("\n")))?;
     let approvals =
         tree.approvals().map(|(_, open)| format!("Waits for approval {}: {}", open.approval_id, open.command));
-    let texts = run.replies.iter().cloned().chain([run.error.clone()]);
+    let texts = run.replies.iter().cloned().chain([
+        run.progress.clone(),
+        run.error.clone(),
+        transcript::receipt(run.receipt.as_ref()),
+    ]);
     let texts = texts.chain(run.finally.iter().map(transcript::finally_step)).chain(approvals);
     texts.filter(|text| !text.is_empty()).try_for_each(|said| print(format_args!("\n{}", text::safe(said.trim_end()))))
 }

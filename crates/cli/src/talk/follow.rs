@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use baton_proto::v1::{
-    CancelRunRequest, GetRunRequest, GetRunResponse, ResolveApprovalRequest, Run, StreamEventsRequest,
+    CancelRunRequest, GetRunRequest, GetRunResponse, ResolveApprovalRequest, Run, RunStatus, StreamEventsRequest,
     stream_events_response::Event,
 };
 use tokio::time::{MissedTickBehavior, interval};
@@ -14,8 +14,9 @@ use crate::{
     client::{Client, Gateway},
     error::Error,
     view::{
+        figures,
         output::{note, print, print_json},
-        text,
+        text, transcript,
         tree::{Tree, has_ended},
     },
 };
@@ -82,6 +83,16 @@ impl Follower {
         self.make_room();
         if self.screen.is_some() && self.tree.runs().nth(1).is_some() {
             note(format_args!("\n{}", self.tree.frame(0, usize::MAX).join("\n")));
+        }
+        let top = self.tree.top();
+        if top.status() != RunStatus::Ok
+            && top.total_usage.is_some_and(|usage| usage.model_calls > 0)
+            && self.show == Show::Replies
+        {
+            let so_far = [top.progress.clone(), transcript::receipt(top.receipt.as_ref())];
+            so_far.iter().filter(|part| !part.is_empty()).for_each(|part| note(text::safe(part)));
+            let (used, id) = (figures::usage(top.total_usage), figures::short_id(&top.run_id));
+            note(format_args!("Used so far: {used}. `baton runs resume {id}` goes on from there."));
         }
         Ok(self.tree.top().clone())
     }

@@ -1,6 +1,6 @@
 //! A session's messages.
 
-use baton_proto::v1::{Announcement, FinallyStep, Message, ModelMessage, message::Body};
+use baton_proto::v1::{Announcement, FinallyStep, Message, ModelMessage, Receipt, message::Body};
 use console::style;
 
 use super::{figures, text};
@@ -21,6 +21,9 @@ pub fn message(message: &Message) -> String {
         Some(Body::Skill(skill)) => (format!("skill {}", skill.name), skill.text.clone()),
         Some(Body::Notice(notice)) => ("Baton".into(), notice.text.clone()),
         Some(Body::Summary(summary)) => ("summary of earlier messages".into(), summary.text.clone()),
+        Some(Body::Retraction(_)) => {
+            ("Baton".into(), "The attempt above is set aside, and its task is done again.".into())
+        }
         None => ("a message of a kind that this version does not know".into(), String::new()),
     };
     let place = style(format!("#{} {}", message.seq, figures::relative(message.create_time))).dim();
@@ -34,8 +37,15 @@ fn answer(model: &ModelMessage) -> String {
 
 fn announced(child: &Announcement) -> (String, String) {
     let name = if child.label.is_empty() { &child.child_session_key } else { &child.label };
-    let said = [child.result.clone(), child.error.clone()].into_iter().chain(child.finally.iter().map(finally_step));
+    let said = [child.result.clone(), child.progress.clone(), child.error.clone(), receipt(child.receipt.as_ref())]
+        .into_iter()
+        .chain(child.finally.iter().map(finally_step));
     (format!("{name} ended: {}", figures::word(child.status().as_str_name())), paragraphs(said))
+}
+
+/// A receipt in its short form, or nothing. Not yet safe for a terminal.
+pub fn receipt(receipt: Option<&Receipt>) -> String {
+    receipt.map(|it| format!("Receipt: {}.", baton_domain::Receipt::from(it.clone()).in_words())).unwrap_or_default()
 }
 
 /// How a `finally` step went. Not yet safe for a terminal.

@@ -9,7 +9,7 @@ use baton_domain::{
     AgentId, ModelCatalog, ModelChain, ModelRef,
     policy::tool_names::patterns,
     policy::{AgentPolicy, AgentSet, Policy},
-    text::fold,
+    text::{excerpt, fold},
 };
 
 pub use sandbox::SandboxPaths;
@@ -76,7 +76,16 @@ impl Team<'_> {
         let approvals = StoredApprovals::read(resolver);
         let mut agents = BTreeMap::new();
         for (position, Listed { id, key, section: own }) in listed.into_iter().enumerate() {
-            let mut agent = AgentPolicy { id: id.clone(), name: own.display_name(), ..template.clone() };
+            let mut agent = AgentPolicy {
+                id: id.clone(),
+                name: own.display_name(),
+                description: own
+                    .description
+                    .as_deref()
+                    .map(|text| excerpt(&text.split_whitespace().collect::<Vec<_>>().join(" "), 300))
+                    .filter(|text| !text.is_empty()),
+                ..template.clone()
+            };
             own.settings.apply_to(&mut agent, &key, &ids, self.catalog, resolver);
             let tools = [(&defaults.tools, "agents.defaults.tools"), (&own.settings.tools, &format!("{key}.tools"))];
             let exec = self.tools.equip(&mut agent, tools, &approvals, resolver);

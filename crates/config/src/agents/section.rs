@@ -71,6 +71,8 @@ pub(super) struct AgentSection {
     /// Its name for people.
     name: Option<String>,
     identity: IdentitySection,
+    /// What it is good for, in a sentence. The agents that can delegate to it are shown this.
+    pub description: Option<String>,
     #[serde(flatten)]
     pub settings: Settings,
 }

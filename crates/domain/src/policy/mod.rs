@@ -73,6 +73,8 @@ pub struct AgentPolicy {
     pub id: AgentId,
     /// Its name for people.
     pub name: Option<String>,
+    /// What it is good for, as those who can delegate to it are told.
+    pub description: Option<String>,
     /// Its model and fallbacks.
     pub model: ModelChain,
     /// Its thinking level. Absent: the provider's default.
@@ -107,6 +109,7 @@ impl AgentPolicy {
         Self {
             id,
             name: None,
+            description: None,
             model: ModelChain { primary: model, fallbacks: Vec::new() },
             thinking: None,
             timeout: Some(Duration::from_secs(3600)),
@@ -138,6 +141,22 @@ pub struct Budget {
 impl Default for Budget {
     fn default() -> Self {
         Self { model_calls: 200, tokens: None, usd: None }
+    }
+}
+
+impl Budget {
+    /// A budget with only these limits, where zero is none. Absent if that leaves no limit.
+    pub fn of(model_calls: Option<u32>, tokens: Option<u64>, usd: Option<f64>) -> Option<Self> {
+        let (model_calls, tokens, usd) = (
+            model_calls.filter(|it| *it > 0),
+            tokens.filter(|it| *it > 0),
+            usd.filter(|it| *it > 0.0 && it.is_finite()),
+        );
+        (model_calls.is_some() || tokens.is_some() || usd.is_some()).then(|| Self {
+            model_calls: model_calls.unwrap_or(u32::MAX),
+            tokens,
+            usd,
+        })
     }
 }
 

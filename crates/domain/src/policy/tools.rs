@@ -23,8 +23,9 @@ impl ToolFilter {
     /// Whether this layer lets `tool` through.
     pub fn permits(&self, tool: &str) -> bool {
         let named = |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, tool));
-        // Shortened results would be lost without `read_result`, so only a deny rule takes it away.
-        let allowed = tool == SessionTool::ReadResult.name() || self.allow.as_deref().is_none_or(named);
+        // These two reach nothing outside the run's own work, so only a deny rule takes them away.
+        let is_basic = matches!(SessionTool::named(tool), Some(SessionTool::ReadResult | SessionTool::AskParent));
+        let allowed = is_basic || self.allow.as_deref().is_none_or(named);
         let may_be_meant = |pattern: &String| mcp_names::may_mean(&pattern.trim().to_lowercase(), &tool.to_lowercase());
         allowed && !named(&self.deny) && !(tool.contains("__") && self.deny.iter().any(may_be_meant))
     }

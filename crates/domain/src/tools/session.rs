@@ -2,7 +2,7 @@
 
 use super::spec::{
     Effect, Form, Group,
-    Kind::{self, Addressee, Agent, Alias, Fields, Flag, ListOf, Number, OneOf, Text},
+    Kind::{self, Addressee, Agent, Alias, Decimal, Fields, Flag, ListOf, Number, OneOf, Text},
     Shown, Spec, TEXTS, optional, rare, required,
 };
 
@@ -25,6 +25,7 @@ macro_rules! session_tools {
             Subagents: SUBAGENTS in subagents,
             AgentsList: AGENTS_LIST in agents_list,
             ReadResult: READ_RESULT in read_result,
+            AskParent: ASK_PARENT in ask_parent,
         }
     };
 }
@@ -106,6 +107,14 @@ static SPAWN: Spec = Spec {
             rare("sandbox", OneOf(&["inherit", "require"])),
             optional("deliver", OneOf(&["parent", "channel", "none"]))
                 .noted("parent (default) wakes you; channel posts the result as it is."),
+            optional("verify", TEXTS)
+                .shown(Shown::WithCommands)
+                .noted("Shell commands that must pass, or it is sent back."),
+            rare("verifyAttempts", Number),
+            rare(
+                "budget",
+                Fields(&[optional("modelCalls", Number), optional("tokens", Number), optional("usd", Decimal)]),
+            ),
             optional("finally", TEXTS)
                 .shown(Shown::WithCommands)
                 .noted("Only if asked for: shell commands that run after it, whatever happened."),
@@ -222,11 +231,13 @@ static SUBAGENTS: Spec = Spec {
     group: Some(Group::Sessions),
     effect: Effect::Controls,
     full: Form {
-        description: "List your subagents, kill one with all below it, or steer a working one.",
+        description: "List your subagents, kill one, steer a working one, or resume one that stopped short.",
         arguments: &[
-            optional("action", OneOf(&["list", "kill", "steer"])),
+            optional("action", OneOf(&["list", "kill", "steer", "resume"])),
             optional("target", Text).noted("A label, key or run id; kill also takes all."),
             optional("message", Text),
+            rare("model", Text),
+            rare("fromStart", Flag),
         ],
     },
     lean: None,
@@ -247,6 +258,17 @@ static READ_RESULT: Spec = Spec {
     full: Form {
         description: "Read a range of characters of a result that was shortened for you.",
         arguments: &[required("id", Text), optional("offset", Number), optional("limit", Number)],
+    },
+    lean: None,
+};
+
+static ASK_PARENT: Spec = Spec {
+    name: "ask_parent",
+    group: None,
+    effect: Effect::Controls,
+    full: Form {
+        description: "Ask whoever gave you the task, and wait for the answer. Only if you cannot decide yourself.",
+        arguments: &[required("question", Text)],
     },
     lean: None,
 };

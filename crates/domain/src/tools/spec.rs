@@ -92,6 +92,7 @@ pub(super) struct Argument {
 pub(super) enum Kind {
     Text,
     Number,
+    Decimal,
     Flag,
     Object,
     OneOf(&'static [&'static str]),
@@ -252,6 +253,7 @@ fn schema(kind: Kind, offer: Option<&Offer<'_>>) -> Value {
         (Kind::Alias, Some(offer)) => one_of(&[&["default"], &offer.aliases[..]].concat()),
         (Kind::Text | Kind::Addressee | Kind::Agent | Kind::Alias, _) => json!({"type": "string"}),
         (Kind::Number, _) => json!({"type": "integer"}),
+        (Kind::Decimal, _) => json!({"type": "number"}),
         (Kind::Flag, _) => json!({"type": "boolean"}),
         (Kind::Object, _) => json!({"type": "object"}),
         (Kind::OneOf(choices), _) => one_of(choices),

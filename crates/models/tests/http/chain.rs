@@ -127,7 +127,7 @@ async fn a_short_or_senseless_retry_after_is_waited_out_in_place() {
 #[tokio::test]
 async fn what_a_retry_cannot_mend_is_not_retried() {
     for failure in
-        [unpaid(), retired(), slow_down("retry-after", "86400"), overloaded().header("x-should-retry", "false")]
+        [unpaid(), retired(), slow_down("retry-after", "86401"), overloaded().header("x-should-retry", "false")]
     {
         let rig = Rig::new().await;
         rig.server.script("m", [failure]);

@@ -1,6 +1,7 @@
 //! Wire types become domain types at the edge, and nowhere else.
 
 mod policy;
+mod receipt;
 mod transcript;
 
 use std::{fmt::Display, str::FromStr};

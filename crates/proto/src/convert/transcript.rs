@@ -27,6 +27,10 @@ impl From<Entry> for pb::Message {
             EntryBody::Announcement(announcement) => Body::Announcement(announcement.into()),
             EntryBody::Skill { name, text } => Body::Skill(pb::SkillMessage { name, text }),
             EntryBody::Notice { text } => Body::Notice(pb::Notice { text }),
+            EntryBody::Retraction { runs, from } => Body::Retraction(pb::Retraction {
+                run_ids: runs.iter().map(ToString::to_string).collect(),
+                from: from.0,
+            }),
             EntryBody::Summary { text, keep_from, open } => Body::Summary(pb::Summary {
                 text,
                 keep_from: keep_from.0,
@@ -62,6 +66,10 @@ impl TryFrom<pb::Message> for Entry {
             Body::Announcement(announcement) => EntryBody::Announcement(announcement.try_into()?),
             Body::Skill(skill) => EntryBody::Skill { name: skill.name, text: skill.text },
             Body::Notice(notice) => EntryBody::Notice { text: notice.text },
+            Body::Retraction(retraction) => EntryBody::Retraction {
+                runs: retraction.run_ids.iter().map(|id| parse("run_ids", id)).collect::<Result<_, _>>()?,
+                from: Seq(retraction.from),
+            },
             Body::Summary(summary) => EntryBody::Summary {
                 text: summary.text,
                 keep_from: Seq(summary.keep_from),
@@ -80,6 +88,8 @@ impl From<AgentMessageKind> for pb::AgentMessageKind {
             AgentMessageKind::Message => Self::Message,
             AgentMessageKind::Debate => Self::Debate,
             AgentMessageKind::Steer => Self::Steer,
+            AgentMessageKind::Question => Self::Question,
+            AgentMessageKind::Check => Self::Check,
         }
     }
 }
@@ -91,6 +101,8 @@ impl From<pb::AgentMessageKind> for AgentMessageKind {
             pb::AgentMessageKind::Message | pb::AgentMessageKind::Unspecified => Self::Message,
             pb::AgentMessageKind::Debate => Self::Debate,
             pb::AgentMessageKind::Steer => Self::Steer,
+            pb::AgentMessageKind::Question => Self::Question,
+            pb::AgentMessageKind::Check => Self::Check,
         }
     }
 }
@@ -193,6 +205,8 @@ impl From<Announcement> for pb::Announcement {
             duration: Some(wire::span(news.duration)),
             usage: Some(news.usage.into()),
             finally: news.finally.into_iter().map(Into::into).collect(),
+            receipt: pb::Receipt::of(news.receipt),
+            progress: news.progress,
             posted: news.posted,
         }
     }
@@ -214,6 +228,8 @@ impl TryFrom<pb::Announcement> for Announcement {
             duration: wire::read_span(news.duration.unwrap_or_default()),
             usage: news.usage.unwrap_or_default().into(),
             finally: news.finally.into_iter().map(step).collect(),
+            receipt: news.receipt.unwrap_or_default().into(),
+            progress: news.progress,
             posted: news.posted,
         })
     }

@@ -3,8 +3,10 @@
 use std::{path::PathBuf, time::Duration};
 
 use baton_domain::{Folder, Folders, Origin, RunId, policy::Requester};
-use baton_proto::{WireError, optional, parse_optional, registry::v1::CompleteRequest, required, v1 as pb, wire};
-use baton_transitions::{Choices, Earlier, Request, Run, Snapshot, Speaker};
+use baton_proto::{
+    WireError, optional, parse, parse_optional, registry::v1::CompleteRequest, required, v1 as pb, wire,
+};
+use baton_transitions::{Choices, Earlier, Request, Resumption, Run, Snapshot, Speaker};
 use tonic::Status;
 
 use super::{Control, view, work::push_back};
@@ -40,6 +42,35 @@ impl Control {
             None => self.accept(message).await?,
         };
         self.outcome(id, timeout).await
+    }
+
+    pub(super) async fn resume(&self, request: pb::ResumeRunRequest) -> Result<pb::ResumeRunResponse, Status> {
+        let resumption = Resumption {
+            run: parse("run_id", &request.run_id)?,
+            requester: Requester::operator(),
+            model: optional(request.model),
+            message: optional(request.message),
+            from_start: request.from_start,
+            request_id: parse_optional("request_id", &request.request_id)?,
+        };
+        let is_full = self.queue_is_full();
+        let resuming = self.0.transact(move |engine| {
+            let id = engine.resume(resumption.clone())?;
+            push_back(engine, id, is_full)
+        });
+        let pb::SendResponse { run_id, session_key, status, reply, error, earlier_replies, usage, receipt, progress } =
+            self.outcome(resuming.await?, request.timeout_seconds).await?;
+        Ok(pb::ResumeRunResponse {
+            run_id,
+            session_key,
+            status,
+            reply,
+            error,
+            earlier_replies,
+            usage,
+            receipt,
+            progress,
+        })
     }
 
     /// The newest run that an earlier attempt may have begun, unless someone has had its answer.
@@ -96,9 +127,14 @@ impl Control {
     async fn outcome(&self, id: RunId, timeout_seconds: Option<u32>) -> Result<pb::SendResponse, Status> {
         let timeout = timeout_seconds.map(|seconds| Duration::from_secs(seconds.into()));
         let run = self.wait_for(id, timeout, |run| run.ending().is_some()).await?;
-        let mut earlier_replies = match run.replies.inline() {
-            Some(replies) => replies.to_vec(),
-            None => self.0.look(move |engine| engine.replies(id)).await?,
+        let (mut earlier_replies, receipt, progress) = match run.replies.inline() {
+            // The usual short answer needs no further read.
+            Some(replies) if run.resumes.is_none() && run.findings.is_empty() => {
+                (replies.to_vec(), run.receipt.clone(), String::new())
+            }
+            _ => {
+                self.0.look(move |engine| Ok((engine.replies(id)?, engine.receipt(id)?, engine.progress(id)?))).await?
+            }
         };
         Ok(pb::SendResponse {
             run_id: run.id.to_string(),
@@ -108,6 +144,8 @@ impl Control {
             error: wire::text(run.error()),
             earlier_replies,
             usage: Some(run.total_usage.into()),
+            receipt: pb::Receipt::of(receipt),
+            progress,
         })
     }
 }

@@ -106,6 +106,10 @@ impl ControlService for Control {
         Ok(Response::new(pb::SteerRunResponse {}))
     }
 
+    async fn resume_run(&self, request: Request<pb::ResumeRunRequest>) -> Answer<pb::ResumeRunResponse> {
+        self.resume(request.into_inner()).await.map(Response::new)
+    }
+
     async fn get_session(&self, request: Request<pb::GetSessionRequest>) -> Answer<pb::GetSessionResponse> {
         self.one_session(request.into_inner()).await.map(Response::new)
     }

@@ -16,6 +16,7 @@ impl Control {
                     Ok(pb::Agent {
                         agent_id: agent.id.to_string(),
                         name: wire::text(agent.name.as_ref()),
+                        description: wire::text(agent.description.as_ref()),
                         model: agent.model.primary.to_string(),
                         fallbacks: agent.model.fallbacks.iter().map(ToString::to_string).collect(),
                         is_default: agent.id == policy.default_agent,

@@ -56,13 +56,25 @@ pub(crate) fn run_summary(run: &Run) -> pb::Run {
         request_id: wire::text(run.idempotency.as_ref().map(|idempotency| idempotency.id.as_given())),
         reply_count: run.replies.count(),
         finally: Vec::new(),
+        receipt: pb::Receipt::of(run.receipt.clone()),
+        progress: String::new(),
+        resumes_run_id: wire::text(run.resumes.map(|earlier| earlier.run)),
+        from_start: run.resumes.is_some_and(|earlier| earlier.from_start),
+        resumed_by_run_id: wire::text(run.resumed_by),
+        question: wire::text(run.question().map(|question| &question.text)),
     }
 }
 
 /// A run with its replies and the output of its `finally` steps.
 pub(super) fn run(engine: &mut Engine, id: RunId) -> Result<pb::Run> {
     let (replies, finally) = (engine.replies(id)?, engine.finally_reports(id)?);
-    Ok(pb::Run { replies, finally: finally.into_iter().map(Into::into).collect(), ..run_summary(engine.run(id)?) })
+    Ok(pb::Run {
+        replies,
+        finally: finally.into_iter().map(Into::into).collect(),
+        receipt: pb::Receipt::of(engine.receipt(id)?),
+        progress: engine.progress(id)?,
+        ..run_summary(engine.run(id)?)
+    })
 }
 
 fn phase_kind(phase: Phase) -> pb::PhaseKind {
@@ -73,6 +85,7 @@ fn phase_kind(phase: Phase) -> pb::PhaseKind {
         Phase::Agents => pb::PhaseKind::Agents,
         Phase::Approval => pb::PhaseKind::Approval,
         Phase::Backoff => pb::PhaseKind::Backoff,
+        Phase::Question => pb::PhaseKind::Question,
     }
 }
 
@@ -109,8 +122,20 @@ pub(super) fn bridge(engine: &mut Engine, id: RunId) -> Result<pb::BridgeRespons
 
 pub(super) fn announcement(cursor: String, announcement: Announcement) -> pb::StreamAnnouncementsResponse {
     let duration_seconds = announcement.duration.as_secs_f64();
-    let pb::Announcement { run_id, child_session_key, label, status, result, error, model, usage, finally, .. } =
-        announcement.into();
+    let pb::Announcement {
+        run_id,
+        child_session_key,
+        label,
+        status,
+        result,
+        error,
+        model,
+        usage,
+        finally,
+        receipt,
+        progress,
+        ..
+    } = announcement.into();
     pb::StreamAnnouncementsResponse {
         cursor,
         run_id,
@@ -123,6 +148,8 @@ pub(super) fn announcement(cursor: String, announcement: Announcement) -> pb::St
         duration_seconds,
         usage,
         finally,
+        receipt,
+        progress,
     }
 }
 

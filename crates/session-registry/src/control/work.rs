@@ -2,7 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use baton_domain::{Part, RunId, SessionKey, ToolOutput, policy::Requester};
+use baton_domain::{
+    Part, RunId, SessionKey, ToolOutput,
+    policy::{Budget, Requester},
+};
 use baton_proto::{optional, parse_optional, v1 as pb, wire};
 use baton_transitions::{
     ApiCall, ApiCallState, ApiRequest, BridgeArguments, Cause, Deliver, Engine, Invocation, Invoked, Reason, Refusal,
@@ -151,6 +154,9 @@ fn spawn_arguments(request: pb::SpawnRequest) -> Result<SpawnArguments, Status> 
         finally: request.finally.into_iter().filter_map(given).collect(),
         allow: tools.allow,
         deny: tools.deny,
+        verify: request.verify.into_iter().filter_map(given).collect(),
+        verify_attempts: Some(request.verify_attempts).filter(|attempts| *attempts > 0),
+        budget: request.budget.and_then(|it| Budget::of(Some(it.model_calls), Some(it.tokens), Some(it.usd))),
     })
 }
 

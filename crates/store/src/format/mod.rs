@@ -1,6 +1,6 @@
 //! The stored form of documents, and how older ones are brought up to date.
 //!
-//! A document is stored as `{"format":2,"doc":…}`. Format 1 had no such envelope. Only work in flight is
+//! A document is stored as `{"format":3,"doc":…}`. Format 1 had no such envelope. Only work in flight is
 //! rewritten by a migration. Any other document is upgraded each time that it is read, and stored in the present format when it next changes.
 //!
 //! To change what a released format stores:
@@ -22,7 +22,7 @@ use serde_json::Value;
 use crate::{Error, Result};
 
 /// The format that this build writes, and the newest that it reads.
-pub(crate) const FORMAT: i64 = 2;
+pub(crate) const FORMAT: i64 = 3;
 
 /// The changes of shape, oldest first.
 const UPGRADES: &[Upgrade] = &[

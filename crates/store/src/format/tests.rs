@@ -45,7 +45,8 @@ fn every_value_in_a_released_document_is_still_there_when_it_is_written_again() 
         assert_nothing_is_dropped::<Run>(&database, "runs", Kind::Run);
         assert_nothing_is_dropped::<Session>(&database, "sessions", Kind::Session);
         assert_nothing_is_dropped::<Entry>(&database, "entries", Kind::Entry);
-        assert_nothing_is_dropped::<EntryBody>(&database, "letters", Kind::PendingMessage);
+        let waiting = if name.starts_with("format-1") { "letters" } else { "pending_messages" };
+        assert_nothing_is_dropped::<EntryBody>(&database, waiting, Kind::PendingMessage);
         assert_nothing_is_dropped::<Announcement>(&database, "announcements", Kind::Announcement);
         if name == "format-1" {
             assert_nothing_is_dropped::<PostContent>(&database, "outbox_texts", Kind::PostContent);
@@ -70,6 +71,10 @@ fn assert_nothing_is_dropped<T: Serialize + DeserializeOwned>(
 
 fn contains(whole: &Value, part: &Value) -> bool {
     match (whole, part) {
+        // A field that has its default value may be left out.
+        (Value::Null, Value::Object(part)) => part.values().all(|value| contains(whole, value)),
+        (Value::Null, Value::Array(part)) => part.is_empty(),
+        (Value::Null, part) => [Value::Null, json!(false), json!(0), json!("")].contains(part),
         (Value::Object(_), Value::Object(part)) => part.iter().all(|(key, value)| contains(&whole[key], value)),
         (Value::Array(whole), Value::Array(part)) => {
             whole.len() == part.len() && whole.iter().zip(part).all(|(whole, part)| contains(whole, part))

@@ -117,7 +117,7 @@ impl Tables<'_> {
         let mut short_of_members: Vec<_> = joins.iter().filter(|join| live_in(join) < join.open() as usize).collect();
         short_of_members.sort_by_key(|join| join.on_end == OnEnd::Nothing);
         let join = short_of_members.first().map_or(JoinId(u32::MAX), |join| join.id);
-        Ok(Some(Parent { run, session, join, nesting: 1 }))
+        Ok(Some(Parent { run, session, join, nesting: 1, delivery: Default::default() }))
     }
 
     fn readable_runs(&mut self, condition: &str, params: Vec<Value>) -> Result<Vec<Run>> {

@@ -61,11 +61,11 @@ impl Tables<'_> {
         self.sql.execute(sql, params![&BotId::of(&post.to.chat), post.lane.as_str(), key, self.now, encode(&label)?])
     }
 
-    /// Notes whether a chat waits for this run. It does not while the run waits for that chat's approval.
+    /// Notes whether a chat waits for this run. It does not while the run waits for a person or a provider.
     pub(super) fn note_typing(&mut self, run: &Run) -> Result<()> {
         match run.audience() {
             None => Ok(()),
-            Some(destination) if run.ending().is_none() && run.open_approvals == 0 => self.sql.execute(
+            Some(destination) if run.ending().is_none() && run.holds == 0 => self.sql.execute(
                 "INSERT INTO typing VALUES ($1, $2, $3) ON CONFLICT (run) DO NOTHING",
                 params![run.id, &BotId::of(&destination.chat), encode(&destination)?],
             ),

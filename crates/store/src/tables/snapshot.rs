@@ -43,6 +43,10 @@ impl Snapshot for Tables<'_> {
         Ok(self.run_ids(&select.sql, select.params)?)
     }
 
+    fn children(&mut self, parent: RunId) -> Result<Vec<RunId>> {
+        Ok(self.run_ids("SELECT id FROM runs WHERE parent = $1 ORDER BY id", params![parent])?)
+    }
+
     fn session(&mut self, key: &SessionKey) -> Result<Option<Session>> {
         Ok(self.rows("SELECT doc, key FROM sessions WHERE key = $1", params![key], sessions::session)?.pop())
     }

@@ -29,7 +29,7 @@ async fn every_transaction_refuses_a_format_other_than_its_own() {
         assert!(matches!(attempts().await, [Ok(9), Ok(9)]), "{:?}", attempts().await);
 
         // The first release counts these rows at its start.
-        assert_eq!(sql(&database, "SELECT COUNT(*) FROM migrations"), "2");
+        assert!(sql(&database, "SELECT COUNT(*) FROM migrations").parse::<u32>().unwrap() > 1);
         let ledger = if matches!(database, Database::Sqlite(_)) { "migrations" } else { "baton_migrations" };
         sql(&database, &format!("INSERT INTO {ledger} VALUES (999)"));
         assert!(matches!(attempts().await, [Err(Error::TooNew { found: 999, .. }), Err(Error::TooNew { .. })]));

@@ -6,7 +6,8 @@
 use std::hash::{DefaultHasher, Hasher};
 
 use baton_domain::{
-    AgentMessageKind, Announcement, Seq, SessionKey, SessionKind, Timestamp, control_words::REPLY_SKIP, text::excerpt,
+    AgentMessageKind, Announcement, Ending, Seq, SessionKey, SessionKind, Timestamp, control_words::REPLY_SKIP,
+    text::excerpt,
 };
 use jiff::tz::TimeZone;
 use serde_json::Value;
@@ -52,7 +53,7 @@ pub fn spoken(sender: &str, text: &str) -> String {
 
 /// The words of another agent.
 pub fn agent(from: &SessionKey, kind: AgentMessageKind, text: &str) -> String {
-    let from = from.agent();
+    let (key, from) = (from, from.agent());
     let lead = match kind {
         AgentMessageKind::Task => format!("Your task, from the agent {from}:"),
         AgentMessageKind::Message => format!("The agent {from} asks you, and gets your reply:"),
@@ -60,6 +61,12 @@ pub fn agent(from: &SessionKey, kind: AgentMessageKind, text: &str) -> String {
             format!("The agent {from} says this. Answer it, or reply {REPLY_SKIP} alone if you have nothing to add:")
         }
         AgentMessageKind::Steer => format!("The agent {from} corrects your current work:"),
+        AgentMessageKind::Question => format!(
+            "Work that you started waits for your answer. Give it with sessions_send to {key}; if you do not know it, ask first:"
+        ),
+        AgentMessageKind::Check => {
+            "You are not done: this check of your work fails. Fix the cause, then reply again.".to_owned()
+        }
     };
     format!("{lead}\n{}", fence(text))
 }
@@ -75,6 +82,18 @@ pub fn announcement(news: &Announcement, allowance: Allowance) -> String {
             .iter()
             .map(|error| format!("The error:\n{}", fence(&allowance.text(error, Source::Status(news.run))))),
     );
+    if !news.progress.is_empty() {
+        lines.push(format!("Its notes so far:\n{}", fence(&allowance.text(&news.progress, Source::Status(news.run)))));
+    }
+    if !news.receipt.is_empty() {
+        lines.push(format!("The runtime's receipt: {}.", news.receipt.in_words()));
+    }
+    if matches!(news.ending, Ending::Error | Ending::Timeout) {
+        lines.push(format!(
+            "To have it go on from there, use the tool subagents with action resume and target {}.",
+            news.run
+        ));
+    }
     for step in &news.finally {
         let ending = step.exit_code.map_or("did not run to its end".to_owned(), |code| format!("exit code {code}"));
         lines.push(format!("finally step {}: {ending}", quoted(&step.command)));

@@ -12,7 +12,7 @@ pub struct Transcript {
     pub(super) summary: Option<(Seq, String)>,
     /// The requests before `entries` that were open when the summary was made.
     pub(super) open: Vec<Entry>,
-    /// Holds no `Summary`.
+    /// Holds no `Summary` and no `Retraction`.
     pub(super) entries: Vec<Entry>,
     /// The zone in which the model is told the time of each request.
     pub zone: TimeZone,
@@ -36,12 +36,18 @@ impl Transcript {
             return;
         }
         self.next = entry.seq.next();
-        if let EntryBody::Summary { text, keep_from, open } = entry.body {
-            self.open = open;
-            self.entries.retain(|kept| kept.seq >= keep_from);
-            self.summary = Some((entry.seq, text));
-        } else {
-            self.entries.push(entry);
+        match entry.body {
+            EntryBody::Summary { text, keep_from, open } => {
+                self.open = open;
+                self.entries.retain(|kept| kept.seq >= keep_from);
+                self.summary = Some((entry.seq, text));
+            }
+            EntryBody::Retraction { runs, from } => {
+                for entries in [&mut self.open, &mut self.entries] {
+                    entries.retain(|kept| kept.seq < from || !runs.contains(&kept.run));
+                }
+            }
+            _ => self.entries.push(entry),
         }
     }
 

@@ -135,10 +135,11 @@ fn text_sizes(body: &EntryBody) -> Vec<usize> {
         EntryBody::Model(reply) => {
             reply.calls.iter().map(|call| call.arguments.len()).chain([reply.text.len()]).collect()
         }
+        EntryBody::Retraction { .. } => Vec::new(),
         EntryBody::ToolResult { output, .. } => vec![output.text.len()],
         EntryBody::Announcement(news) => {
             let outputs = news.finally.iter().map(|step| &step.output);
-            outputs.chain(&news.error).chain([&news.result]).map(String::len).collect()
+            outputs.chain(&news.error).chain([&news.result, &news.progress]).map(String::len).collect()
         }
     }
 }
@@ -168,7 +169,7 @@ impl<'a> Item<'a> {
             EntryBody::Announcement(news) => marks::announcement(news, allowance).into(),
             EntryBody::Skill { name, text } => marks::skill(name, &fitted(text)).into(),
             EntryBody::Model(reply) => return Some(Self::reply(reply, fitted(&reply.text), allowance)),
-            EntryBody::ToolResult { .. } | EntryBody::Summary { .. } => return None,
+            EntryBody::ToolResult { .. } | EntryBody::Summary { .. } | EntryBody::Retraction { .. } => return None,
         }))
     }
 

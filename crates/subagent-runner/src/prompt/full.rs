@@ -4,7 +4,7 @@ use baton_domain::{policy::WorkspaceAccess, tools::SessionTool};
 
 use super::reader::{Colleague, Reader, introduce};
 
-const SUBAGENT: &str = "You were started for a task. Do not stop to ask about it: decide what is reasonable, and \
+const SUBAGENT: &str = "You were started for a task. Decide what is reasonable, and \
     finish. Your last reply is your result and all that the requester gets: make it complete, give paths and facts, \
     and say plainly what failed.";
 
@@ -64,7 +64,8 @@ fn describe(Colleague { agent, by_send, by_spawn }: Colleague<'_>) -> String {
         (true, false) => "send only",
         (false, _) => "spawn only",
     };
-    format!("{}: {}, {ways}", introduce(agent), agent.model.primary)
+    let description = agent.description.as_ref().map(|text| format!(". {text}")).unwrap_or_default();
+    format!("{}: {}, {ways}{description}", introduce(agent), agent.model.primary)
 }
 
 fn listing(title: &str, items: impl Iterator<Item = String>) -> String {

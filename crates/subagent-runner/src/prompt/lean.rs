@@ -16,5 +16,8 @@ pub fn instructions(reader: &Reader<'_>) -> String {
             );
         }
     }
+    for agent in reader.colleagues().map(|colleague| colleague.agent) {
+        text.extend(agent.description.iter().map(|description| format!("\n{}: {description}", agent.id)));
+    }
     text
 }

@@ -55,6 +55,7 @@ impl<'a> Reader<'a> {
                 SessionTool::Spawn | SessionTool::AgentsList => spawns,
                 SessionTool::Send | SessionTool::Bridge | SessionTool::List | SessionTool::Subagents => reaches_others,
                 SessionTool::Yield | SessionTool::SpawnStatus => spawns || reaches_others,
+                SessionTool::AskParent => self.recipe.subagent,
                 // The others work on the session itself.
                 _ => true,
             }

@@ -10,7 +10,7 @@ use crate::{
     Agent, AgentTask, Idempotency, Result, Transaction, Work,
     run::{
         actor::Actor,
-        corrections, inbox,
+        corrections, inbox, questions, rights,
         start::{self, Outside},
     },
 };
@@ -64,12 +64,25 @@ pub(crate) fn accept(tx: &mut Transaction, mut request: Request) -> Result<RunId
     }
     let run = match SlashCommand::parse(&request.text) {
         Some(command) => commands::run_command(tx, command, request, idempotency)?,
+        None if answers_a_question(tx, &request)? => {
+            commands::record(tx, request, idempotency, "Passed on as the answer.".to_owned())?
+        }
         None => start_agent(tx, request, idempotency)?,
     };
     if let Some(digest) = asked {
         conversations::note_asked(tx, run, digest)?;
     }
     Ok(run)
+}
+
+/// Gives a message to the run of its session that waits for an answer, if there is one that its writer may steer.
+fn answers_a_question(tx: &mut Transaction, request: &Request) -> Result<bool> {
+    match questions::open_in(tx, &request.session)? {
+        Some((asker, _)) if rights::has_rights_of(tx, &request.requester, asker)? => {
+            questions::answer(tx, asker, &request.text)
+        }
+        _ => Ok(false),
+    }
 }
 
 pub(super) fn start_agent(tx: &mut Transaction, request: Request, idempotency: Option<Idempotency>) -> Result<RunId> {
@@ -81,7 +94,8 @@ pub(super) fn start_agent(tx: &mut Transaction, request: Request, idempotency: O
     let work = Work::Agent(AgentTask::Request, Agent::default());
     let id = start::request(tx, Actor::new(session, requester), work, outside)?;
     history::take(tx, id, history, is_new)?;
-    inbox::enqueue(tx, id, EntryBody::User { text, sender })?;
+    let message = tx.push_pending(None, id, EntryBody::User { text, sender });
+    inbox::enqueue(tx, id, message)?;
     Ok(id)
 }
 

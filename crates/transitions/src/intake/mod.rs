@@ -7,9 +7,11 @@ mod conversations;
 mod history;
 pub(crate) mod message;
 mod repeats;
+pub(crate) mod resume;
 
 pub use api::{ApiRequest, Invocation, Invoked};
 pub use chat::{ChatMessage, pairing::Pairing};
 pub use commands::SkillMenu;
 pub use history::{Earlier, Speaker};
 pub use message::{Choices, Request};
+pub use resume::Resumption;

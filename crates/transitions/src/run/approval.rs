@@ -3,7 +3,7 @@
 use baton_domain::{Arguments, CallId, Origin, RunId, ToolCall, ToolOutput, policy::Requester};
 use serde::{Deserialize, Serialize};
 
-use super::{calls, outbox, rights};
+use super::{calls, holds, outbox, rights};
 use crate::{
     Approval, ApprovalId, CallState, Deadline, Error, OpenCall, PostContent, Record, Result, Run, Transaction,
     error::refuse,
@@ -30,7 +30,7 @@ pub(crate) fn ask(tx: &mut Transaction, id: RunId, exec: &Arguments, reason: Opt
     let who = run.label.clone().unwrap_or_else(|| agent.to_string());
     let expires = Deadline::after(tx.now, tx.agent(&agent)?.exec.approval_timeout);
     let approval = Approval { id: unused_id(tx)?, command: describe(exec, reason)?, expires };
-    let held = hold_clocks(tx, id)?;
+    let held = holds::take(tx, id)?;
     tx.set_record(&approval.id.0, Some(&Asker { run: id, held }))?;
     let Approval { id: code, command, .. } = &approval;
     let how = how_to_answer(code, &tx.run(id)?.source.requester);
@@ -67,22 +67,6 @@ pub(crate) fn ask_to_run_unconfined(tx: &mut Transaction, id: RunId, call: &Call
     calls::set_state(tx, id, call, CallState::Asking(approval))
 }
 
-/// Holds a run and those above it, up to the first that does not wait for the one below.
-fn hold_clocks(tx: &mut Transaction, id: RunId) -> Result<Vec<RunId>> {
-    let mut held = Vec::new();
-    let mut join_below = None;
-    for id in tx.lineage(id)? {
-        let run = tx.run_mut(id)?;
-        if join_below.is_some_and(|join| run.join(join).is_none_or(|join| !join.on_end.is_awaited())) {
-            break;
-        }
-        run.open_approvals += 1;
-        join_below = run.parent.as_ref().map(|parent| parent.join);
-        held.push(id);
-    }
-    Ok(held)
-}
-
 fn unused_id(tx: &mut Transaction) -> Result<ApprovalId> {
     loop {
         let id = format!("{:08x}", tx.new_id().as_u128() as u32);
@@ -92,14 +76,10 @@ fn unused_id(tx: &mut Transaction) -> Result<ApprovalId> {
     }
 }
 
-/// Undoes [`ask`] for a call that has left the state `before`.
-pub(super) fn withdraw(tx: &mut Transaction, before: &CallState) -> Result<()> {
-    let CallState::Asking(approval) = before else { return Ok(()) };
-    for id in tx.record::<Asker>(&approval.id.0)?.map(|asker| asker.held).unwrap_or_default() {
-        if let Some(run) = tx.find_run_mut(id)? {
-            run.open_approvals = run.open_approvals.saturating_sub(1);
-        }
-    }
+/// Undoes [`ask`].
+pub(super) fn withdraw(tx: &mut Transaction, approval: &Approval) -> Result<()> {
+    let held = tx.record::<Asker>(&approval.id.0)?.map(|asker| asker.held).unwrap_or_default();
+    holds::release(tx, &held)?;
     tx.set_record::<Asker>(&approval.id.0, None)
 }
 

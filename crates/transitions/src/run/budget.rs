@@ -1,4 +1,4 @@
-//! One allowance for a request and all that it causes.
+//! One allowance for a request and all that it causes, and within it those that spawns give their children.
 
 use baton_domain::{RunId, Usage};
 
@@ -9,13 +9,15 @@ pub(crate) fn reserve_model_call(tx: &mut Transaction, id: RunId) -> Result<()> 
     let run = tx.run(id)?;
     let (root, agent) = (run.source.root, run.session.agent().clone());
     tx.agent(&agent)?;
-    let found = tx.find_run_mut(root)?.and_then(|root| Some((root.allowance.as_mut()?, root.total_usage)));
-    let Some((allowance, spent)) = found else {
+    let allowances = allowances(tx, id)?;
+    if allowances.last().is_none_or(|(holder, ..)| *holder != root) {
         refuse!(BudgetSpent, "the request that caused this work was deleted, and its budget with it");
-    };
-    check(allowance, spent)?;
-    allowance.reserved += 1;
-    let needs_price = allowance.budget.usd.is_some();
+    }
+    allowances.iter().try_for_each(|(holder, allowance, spent)| check(allowance, *spent, *holder == root))?;
+    let needs_price = allowances.iter().any(|(_, allowance, _)| allowance.budget.usd.is_some());
+    for (holder, allowance, _) in allowances {
+        tx.run_mut(holder)?.allowance = Some(Allowance { reserved: allowance.reserved + 1, ..allowance });
+    }
     if let Some(turn) = tx.run_mut(id)?.turn_mut() {
         turn.reserved = true;
         turn.needs_price = needs_price;
@@ -23,7 +25,29 @@ pub(crate) fn reserve_model_call(tx: &mut Transaction, id: RunId) -> Result<()> 
     Ok(())
 }
 
-fn check(Allowance { budget, reserved }: &Allowance, spent: Usage) -> Result<()> {
+/// The allowances that a run draws on, nearest first, each with its holder and what has been spent of it.
+fn allowances(tx: &mut Transaction, id: RunId) -> Result<Vec<(RunId, Allowance, Usage)>> {
+    let mut found = Vec::new();
+    for holder in tx.lineage(id)? {
+        let run = tx.run(holder)?;
+        found.extend(run.allowance.map(|allowance| (holder, allowance, run.total_usage)));
+    }
+    Ok(found)
+}
+
+/// Whether at most a fifth is left of any allowance that a run draws on, counting the call that it has just reserved.
+pub(crate) fn is_nearly_spent(tx: &mut Transaction, id: RunId) -> Result<bool> {
+    Ok(allowances(tx, id)?.iter().any(|(_, Allowance { budget, reserved }, spent)| {
+        let shares = [
+            Some(f64::from(*reserved) / f64::from(budget.model_calls)),
+            budget.tokens.map(|most| spent.tokens() as f64 / most as f64),
+            budget.usd.map(|most| spent.usd / most),
+        ];
+        shares.into_iter().flatten().any(|share| share > 0.8)
+    }))
+}
+
+fn check(Allowance { budget, reserved }: &Allowance, spent: Usage, is_requests: bool) -> Result<()> {
     let exhausted = if *reserved >= budget.model_calls {
         Some(("modelCalls", budget.model_calls.to_string()))
     } else if let Some(tokens) = budget.tokens.filter(|tokens| spent.tokens() >= *tokens) {
@@ -32,6 +56,9 @@ fn check(Allowance { budget, reserved }: &Allowance, spent: Usage) -> Result<()>
         budget.usd.filter(|usd| spent.usd >= *usd).map(|usd| ("usd", usd.to_string()))
     };
     if let Some((key, limit)) = exhausted {
+        if !is_requests {
+            refuse!(BudgetSpent, "it has spent the budget that its spawn gave it ({key}: {limit})");
+        }
         refuse!(
             BudgetSpent,
             "the request has spent its budget; raise agents.defaults.budget.{key} (now {limit}) to allow more"

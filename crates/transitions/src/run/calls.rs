@@ -4,8 +4,8 @@ use baton_domain::{
     Arguments, CallId, Digest, EntryBody, RunId, ToolCall, ToolOutput, limits, text::without_middle, tools::Effect,
 };
 
-use super::{approval, loops, oversize::within_limit};
-use crate::{ApiCallState, CallState, Cause, FinallyStep, OpenCall, Result, Run, Transaction, Wait, Work};
+use super::{approval, holds, loops, oversize::within_limit};
+use crate::{ApiCallState, CallState, Cause, FinallyStep, OpenCall, Result, Run, Transaction, Verdict, Wait, Work};
 
 /// The first pending call that nothing listed before it holds back.
 pub(crate) fn next_pending(run: &Run) -> Option<&ToolCall> {
@@ -48,7 +48,7 @@ pub(crate) fn set_state(tx: &mut Transaction, id: RunId, call: &CallId, state: C
     }
     let before = std::mem::replace(&mut open.state, state);
     tx.wake_run(id);
-    approval::withdraw(tx, &before)
+    stop_asking(tx, &before)
 }
 
 /// Gives an open call its result. A call that is not open has had one, and gets no other.
@@ -67,16 +67,68 @@ pub(crate) fn close(
         close_finally_step(tx, id, index, &output.text, exit_code)?;
     } else if run.turn().is_some() {
         close_in_turn(tx, id, index, output)?;
+    } else if run.api_call().is_none() {
+        close_check(tx, id, index, &output, exit_code)?;
     } else {
         answer_api_call(tx, id, output)?;
     }
     tx.wake_run(id);
-    approval::withdraw(tx, &state)
+    stop_asking(tx, &state)
+}
+
+/// Lets go of what a call held while it was in the state `before`.
+fn stop_asking(tx: &mut Transaction, before: &CallState) -> Result<()> {
+    match before {
+        CallState::Asking(approval) => approval::withdraw(tx, approval),
+        CallState::Questioning(question) => holds::release(tx, &question.held),
+        _ => Ok(()),
+    }
 }
 
 pub(crate) fn close_all(tx: &mut Transaction, id: RunId, output: &ToolOutput) -> Result<()> {
     let calls: Vec<_> = tx.run(id)?.calls().iter().map(|open| open.call.id.clone()).collect();
-    calls.iter().try_for_each(|call| close(tx, id, call, output.clone(), None))
+    calls.iter().try_for_each(|call| cut_off(tx, id, call, output.clone()))
+}
+
+/// Closes a call that has not ended by itself. If it may have changed something, the run's receipt says so.
+pub(super) fn cut_off(tx: &mut Transaction, id: RunId, call: &CallId, output: ToolOutput) -> Result<()> {
+    let run = tx.run_mut(id)?;
+    let has_begun = |open: &&OpenCall| {
+        open.call.id == *call && open.state == CallState::Started && open.effect() == Effect::Changes
+    };
+    if let Some(call) = run.calls().iter().find(has_begun).map(|open| open.call.clone()) {
+        run.receipt.note_interrupted(&call);
+    }
+    close(tx, id, call, output, None)
+}
+
+/// The first check that fails ends its round.
+fn close_check(
+    tx: &mut Transaction,
+    id: RunId,
+    index: usize,
+    output: &ToolOutput,
+    exit_code: Option<i32>,
+) -> Result<()> {
+    let run = tx.run_mut(id)?;
+    let Some(checks) = run.agent_mut().and_then(|agent| agent.checks.as_mut()) else { return Ok(()) };
+    let OpenCall { call, state } = checks.open.remove(index);
+    let passed = exit_code == Some(0);
+    if !passed {
+        checks.open.clear();
+        checks.failures += 1;
+        checks.verdict = Verdict::Failed {
+            command: Arguments::parse(&call.arguments)?.required("command")?,
+            output: without_middle(&output.text, limits::CHECK_OUTPUT_BYTES),
+            was_refused: state != CallState::Started,
+        };
+    } else if checks.open.is_empty() {
+        checks.verdict = Verdict::Passed;
+    }
+    if checks.open.is_empty() {
+        run.receipt.verified = Some(passed);
+    }
+    Ok(())
 }
 
 fn close_in_turn(tx: &mut Transaction, id: RunId, index: usize, output: ToolOutput) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use baton_domain::{RunId, SessionKey, ToolOutput, policy::Requester};
 
-use super::{calls, end, inbox, join, outbox, replies, rights, tree, turn};
+use super::{calls, end, inbox, join, outbox, replies, rights, tree, turn, unfinished};
 use crate::{Cause, Failure, OnEnd, Outcome, Rest, Result, Transaction};
 
 /// Why a run is stopped.
@@ -12,9 +12,13 @@ pub(crate) enum Stop {
     /// A slash command, which gives its own answer.
     Command,
     Api,
+    /// Its session was reset or deleted through the API, so it cannot go on later.
+    Cleared,
     Killed,
-    /// The run that started it was stopped, or gave up on it.
+    /// The run that started it was stopped.
     Parent,
+    /// The run that started it gave up on it.
+    Unwanted,
     /// What is stored about it does not let it go on.
     Damaged,
 }
@@ -26,9 +30,10 @@ impl Stop {
                 (Cause::Deadline, "it timed out; raise its runTimeoutSeconds or timeoutSeconds to give it longer")
             }
             Self::Command => (Cause::Cancelled, "a person stopped it"),
-            Self::Api => (Cause::Cancelled, "an operator cancelled it"),
-            Self::Killed => (Cause::Cancelled, "it was killed with the subagents tool"),
+            Self::Api | Self::Cleared => (Cause::Cancelled, "an operator cancelled it"),
+            Self::Killed => (Cause::Dismissed, "it was killed with the subagents tool"),
             Self::Parent => (Cause::Cancelled, "it was cancelled by the work that started it"),
+            Self::Unwanted => (Cause::Dismissed, "it was cancelled by the work that started it"),
             Self::Damaged => (
                 Cause::Damaged,
                 "a row that it needs is damaged, and the registry's log names it; send /new to start afresh",
@@ -46,13 +51,19 @@ pub(crate) fn run(tx: &mut Transaction, id: RunId, stop: Stop) -> Result<()> {
     }
     for child in tx.busy_children(id)? {
         run(tx, child, Stop::Parent)?;
+        if is_open {
+            unfinished::keep_progress_of(tx, id, child)?;
+        }
     }
     if !is_open {
         return Ok(());
     }
     let failure = stop.failure();
-    if matches!(stop, Stop::Deadline | Stop::Api | Stop::Damaged) {
-        outbox::tell_audience(tx, id, format!("The request did not finish: {}", failure.text))?;
+    let headline = format!("The request did not finish: {}.", failure.text);
+    match stop {
+        Stop::Deadline | Stop::Api => unfinished::tell(tx, id, &headline)?,
+        Stop::Cleared | Stop::Damaged => outbox::tell_audience(tx, id, headline)?,
+        Stop::Command | Stop::Killed | Stop::Parent | Stop::Unwanted => {}
     }
     end::close(tx, id, Outcome::Failed(failure))
 }
@@ -81,6 +92,9 @@ fn abandon_work(tx: &mut Transaction, id: RunId, stop: Stop) -> Result<()> {
     calls::close_all(tx, id, &ToolOutput::failure("cancelled", stopped))?;
     if stop == Stop::Deadline {
         replies::forward_results(tx, id)?;
+    }
+    if stop != Stop::Damaged {
+        unfinished::keep_remarks(tx, id)?;
     }
     inbox::withdraw(tx, id)?;
     turn::mark_unfinished(tx, id, if stop == Stop::Deadline { "timed out" } else { "was stopped" })?;

@@ -26,11 +26,11 @@ pub(crate) fn update_all(tx: &mut Transaction) -> Result<()> {
     Ok(())
 }
 
-/// Time spent queued or waiting for a person does not count towards a deadline.
+/// Time spent queued, or waiting for a person, an answer or a provider, does not count towards a deadline.
 fn next_clock(tx: &mut Transaction, id: RunId) -> Result<Clock> {
     let now = tx.now;
     let run = tx.run(id)?;
-    let counts = run.open_approvals == 0 && run.phase() != Some(Phase::Queued);
+    let counts = run.holds == 0 && run.phase() != Some(Phase::Queued);
     Ok(match run.clock {
         _ if run.is_closed() => Clock::Unlimited,
         Clock::Paused(left) if counts => Clock::Running(Deadline::after(now, left)),

@@ -3,11 +3,11 @@
 //! Each depth has a queue of its own, so parents that wait for their children cannot take all the places. Each waiting
 //! child has a record of its own, so joining or leaving a queue costs the same however long it is.
 
-use baton_domain::{EntryBody, RunId};
+use baton_domain::RunId;
 use serde::{Deserialize, Serialize};
 
 use super::inbox;
-use crate::{Place, Record, Result, Session, Transaction, Wait};
+use crate::{Mailbox, Place, Record, Result, Session, Transaction, Wait};
 
 #[derive(Default, Serialize, Deserialize)]
 struct Queue {
@@ -31,7 +31,7 @@ impl Record for Waiter {
 }
 
 /// Queues a spawned run's first turn, at once or when there is a place for it.
-pub(crate) fn enqueue(tx: &mut Transaction, id: RunId, parent: &Session, task: EntryBody) -> Result<()> {
+pub(crate) fn enqueue(tx: &mut Transaction, id: RunId, parent: &Session, task: Mailbox) -> Result<()> {
     if tx.agent(parent.key.agent())?.subagents.max_concurrent.is_none() {
         return inbox::enqueue(tx, id, task);
     }
@@ -42,14 +42,14 @@ pub(crate) fn enqueue(tx: &mut Transaction, id: RunId, parent: &Session, task: E
     if let Some(agent) = tx.run_mut(id)?.agent_mut() {
         agent.place = Some(Place { queue: name.clone(), number: queue.issued });
     }
-    let task = tx.push_pending(None, id, task);
+
     tx.set_wait(id, Wait::Place(task))?;
     fill_places(tx, &name, queue, id)
 }
 
 /// Starts the child that a send is queued behind, past the limit, if the send was made by or for a run with a place.
 /// That run may wait for the reply, and the child for that run's place, so neither would ever end.
-pub(super) fn lend_place(tx: &mut Transaction, send: RunId) -> Result<()> {
+pub(crate) fn lend_place(tx: &mut Transaction, send: RunId) -> Result<()> {
     let target = tx.run(send)?.session.clone();
     let Some(child) = tx.session(&target)?.live.first().copied() else { return Ok(()) };
     let Some(Wait::Place(task)) = tx.run(child)?.wait() else { return Ok(()) };

@@ -2,7 +2,7 @@
 
 use baton_domain::{AgentMessageKind, EntryBody, RunId, SessionKey, limits};
 
-use super::{inbox, start};
+use super::{inbox, questions, start};
 use crate::{ApiCall, Result, Transaction, error::refuse};
 
 /// The run that reads a correction which is addressed to `id`.
@@ -10,10 +10,13 @@ pub(crate) fn reader(tx: &mut Transaction, id: RunId) -> Result<RunId> {
     Ok(tx.run(id)?.api_call().and_then(ApiCall::followed).unwrap_or(id))
 }
 
-/// Gives a run a correction from another session, or else from a person.
+/// Gives a run a correction from another session, or else from a person. If it has asked a question, this answers it.
 pub(crate) fn add(tx: &mut Transaction, id: RunId, from: Option<SessionKey>, text: String) -> Result<()> {
     start::check_message(&text)?;
     let id = reader(tx, id)?;
+    if questions::answer(tx, id, &text)? {
+        return Ok(());
+    }
     let run = tx.run(id)?;
     let Some(earlier) = run.agent().filter(|_| !run.is_closed()).map(|agent| agent.corrections) else {
         refuse!(NotAtWork, "run {id} takes no more turns; send its session a new message instead");
@@ -25,6 +28,20 @@ pub(crate) fn add(tx: &mut Transaction, id: RunId, from: Option<SessionKey>, tex
         Some(from) => EntryBody::Agent { from, kind: AgentMessageKind::Steer, text },
         None => EntryBody::User { text, sender: None },
     };
+    push(tx, id, body)
+}
+
+/// Like [`push`], for words that end the run's blocking waits.
+pub(crate) fn add_urgent(tx: &mut Transaction, id: RunId, body: EntryBody) -> Result<()> {
+    if let Some(agent) = tx.run_mut(id)?.agent_mut() {
+        agent.urgent = true;
+    }
+    push(tx, id, body)
+}
+
+/// Has a live run read something before its next model call, and take another turn for it if need be.
+pub(crate) fn push(tx: &mut Transaction, id: RunId, body: EntryBody) -> Result<()> {
+    let earlier = tx.run(id)?.agent().and_then(|agent| agent.corrections);
     let corrections = tx.push_pending(earlier, id, body);
     if let Some(agent) = tx.run_mut(id)?.agent_mut() {
         agent.corrections = Some(corrections);
@@ -37,8 +54,7 @@ pub(crate) fn add(tx: &mut Transaction, id: RunId, from: Option<SessionKey>, tex
 pub(crate) fn deliver(tx: &mut Transaction, id: RunId) -> Result<()> {
     let run = tx.run_mut(id)?;
     let key = run.session.clone();
-    match run.agent_mut().and_then(|agent| agent.corrections.take()) {
-        Some(corrections) => inbox::deliver(tx, &key, corrections),
-        None => Ok(()),
-    }
+    let Some(agent) = run.agent_mut() else { return Ok(()) };
+    agent.urgent = false;
+    agent.corrections.take().map_or(Ok(()), |corrections| inbox::deliver(tx, &key, corrections))
 }

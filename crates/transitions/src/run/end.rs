@@ -1,13 +1,14 @@
 //! The end of a run: its `finally` steps, then one commit that frees all that it held and reports it.
 
-use baton_domain::{CallId, RunId, ToolCall};
-use serde_json::json;
+use baton_domain::{CallId, RunId};
 
-use super::{concurrency, report};
+use super::{concurrency, report, unfinished};
 use crate::{OpenCall, Outcome, Result, RunKind, State, Transaction, Wait};
 
 /// Decides a run's outcome. It ends now, or when its `finally` steps have run.
 pub(crate) fn close(tx: &mut Transaction, id: RunId, outcome: Outcome) -> Result<()> {
+    tx.set_state(id, State::Closing(outcome.clone(), Wait::Calls))?;
+    unfinished::remember(tx, id)?;
     let Some(agent) = tx.run_mut(id)?.agent_mut() else { return finish(tx, id, outcome) };
     agent.failure = None;
     let finally = &mut agent.finally;
@@ -15,14 +16,10 @@ pub(crate) fn close(tx: &mut Transaction, id: RunId, outcome: Outcome) -> Result
         return finish(tx, id, outcome);
     }
     // As exec calls, the steps get the order, policy, approvals and crash handling of any command.
-    let steps = finally.planned.drain(..).enumerate().map(|(index, command)| ToolCall {
-        id: CallId::new(format!("finally_{index}")),
-        name: "exec".to_owned(),
-        arguments: json!({"command": command}).to_string(),
-    });
-    finally.open = steps.map(OpenCall::new).collect();
+    let step = |(index, command): (usize, String)| OpenCall::exec(CallId::new(format!("finally_{index}")), &command);
+    finally.open = finally.planned.drain(..).enumerate().map(step).collect();
     tx.wake_run(id);
-    tx.set_state(id, State::Closing(outcome, Wait::Calls))
+    Ok(())
 }
 
 /// Ends a run that has no `finally` step left.
@@ -37,6 +34,12 @@ pub(crate) fn finish(tx: &mut Transaction, id: RunId, outcome: Outcome) -> Resul
     let Some(parent) = parent else { return Ok(()) };
     if let Some(caller) = tx.find_session_mut(&parent.session)?.filter(|_| kind == RunKind::Spawn) {
         caller.live_spawns = caller.live_spawns.saturating_sub(1);
+    }
+    let receipt = tx.run(id)?.receipt.clone();
+    if !receipt.is_empty()
+        && let Some(above) = tx.find_run_mut(parent.run)?
+    {
+        above.receipt.add(&receipt);
     }
     release_upwards(tx, id)?;
     report::to_parent(tx, id, &parent)

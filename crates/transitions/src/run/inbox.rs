@@ -2,11 +2,10 @@
 
 use baton_domain::{EntryBody, RunId, SessionKey};
 
-use crate::{Mailbox, Result, Transaction, Wait, Waiting};
+use crate::{Mailbox, Opening, Result, Transaction, Wait, Waiting};
 
 /// Queues a new run's first turn.
-pub(crate) fn enqueue(tx: &mut Transaction, id: RunId, message: EntryBody) -> Result<()> {
-    let message = tx.push_pending(None, id, message);
+pub(crate) fn enqueue(tx: &mut Transaction, id: RunId, message: Mailbox) -> Result<()> {
     let key = wait_for_turn(tx, id)?;
     let session = tx.session_mut(&key)?;
     session.inbox.push_back(Waiting::Start(id, message));
@@ -87,17 +86,31 @@ pub(super) fn withdraw(tx: &mut Transaction, id: RunId) -> Result<()> {
     let key = run.session.clone();
     match run.wait() {
         Some(Wait::Place(task)) => {
-            tx.drop_pending(task);
+            keep_unread(tx, id, task)?;
             tx.wake_session(&key);
         }
         Some(Wait::Turn) => {
             let inbox = &mut tx.session_mut(&key)?.inbox;
             let is_ours = |item: &Waiting| matches!(item, Waiting::Start(run, _) | Waiting::Wake(run) if *run == id);
             if let Some(Waiting::Start(_, message)) = inbox.iter().position(is_ours).and_then(|at| inbox.remove(at)) {
-                tx.drop_pending(message);
+                keep_unread(tx, id, message)?;
             }
         }
         _ => {}
+    }
+    Ok(())
+}
+
+/// Moves the message of a run that never began to the run itself, for a successor to read.
+fn keep_unread(tx: &mut Transaction, id: RunId, mailbox: Mailbox) -> Result<()> {
+    if tx.run(id)?.agent().is_none_or(|agent| agent.opening.is_some()) {
+        tx.drop_pending(mailbox);
+        return Ok(());
+    }
+    let Some(message) = tx.take_pending(mailbox)?.into_iter().next() else { return Ok(()) };
+    let json = tx.keep(id, serde_json::to_string(&message.body)?);
+    if let Some(agent) = tx.run_mut(id)?.agent_mut() {
+        agent.opening = Some(Opening::Unread(json));
     }
     Ok(())
 }

@@ -64,7 +64,7 @@ pub(super) fn stop_waiting(tx: &mut Transaction, id: RunId, join_id: JoinId, lat
     if cancels {
         for child in tx.busy_children(id)? {
             if tx.run(child)?.parent.as_ref().is_some_and(|parent| parent.join == join_id) {
-                cancel::run(tx, child, Stop::Parent)?;
+                cancel::run(tx, child, Stop::Unwanted)?;
             }
         }
     }

@@ -8,7 +8,7 @@ use baton_domain::{
     tools::Effect,
 };
 
-use super::{actor::Actor, calls, corrections, model_chain, rights, turn};
+use super::{actor::Actor, calls, corrections, model_chain, results, rights, turn};
 use crate::{CallState, Cause, Lease, Result, Source, Transaction, Wait};
 
 /// A run that loses this many runners in a row, without a commit between, is taken to be what kills them.
@@ -22,7 +22,7 @@ const PAGE: usize = 256;
 pub struct Assignment {
     /// The lease.
     pub lease: Lease,
-    /// The session's runs that have not ended.
+    /// The session's runs that have not ended, and the earlier attempts at this one.
     pub open_runs: Vec<RunId>,
     /// The run's session.
     pub session: SessionKey,
@@ -91,7 +91,13 @@ pub enum Action {
 pub(crate) fn grant(tx: &mut Transaction, id: RunId, runner: RunnerId) -> Result<Option<Assignment>> {
     let Some(Wait::Runner(since)) = tx.find_run(id)?.and_then(|run| run.wait()) else { return Ok(None) };
     let session = Actor::of(tx, id)?;
-    let (now, key, models) = (tx.now, session.key.clone(), model_chain(tx.policy, &session));
+    let (now, key, mut models) = (tx.now, session.key.clone(), model_chain(tx.policy, &session));
+    if let Some(chosen) = tx.run(id)?.agent().and_then(|agent| agent.chosen_model.as_ref()) {
+        models.retain(|model| model != chosen);
+        models.insert(0, chosen.clone());
+    }
+    let mut open_runs = session.live.clone();
+    open_runs.extend(results::attempts(tx, id)?.into_iter().skip(1));
 
     tx.set_wait(id, Wait::Leased(runner, now))?;
     let run = tx.run_mut(id)?;
@@ -108,7 +114,7 @@ pub(crate) fn grant(tx: &mut Transaction, id: RunId, runner: RunnerId) -> Result
     start_cleared_calls(tx, id)?;
     Ok(Some(Assignment {
         lease,
-        open_runs: session.live.clone(),
+        open_runs,
         root,
         root_session,
         subagent: session.is_spawned(),
@@ -190,7 +196,7 @@ pub(crate) fn take_back(tx: &mut Transaction, id: RunId, unstarted: &[CallId]) -
         if changes_things && !unstarted.contains(&call) {
             let unknown = "the runner stopped during this call, so its outcome is unknown; \
                            check what it did before you run it again";
-            calls::close(tx, id, &call, ToolOutput::failure("interrupted", unknown), None)?;
+            calls::cut_off(tx, id, &call, ToolOutput::failure("interrupted", unknown))?;
         } else {
             calls::set_state(tx, id, &call, CallState::Cleared)?;
         }

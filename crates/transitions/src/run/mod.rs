@@ -9,6 +9,7 @@
 
 pub(crate) mod actor;
 pub(crate) mod approval;
+pub(crate) mod backoff;
 pub(crate) mod budget;
 pub(crate) mod calls;
 pub(crate) mod cancel;
@@ -18,12 +19,14 @@ pub(crate) mod concurrency;
 pub(crate) mod corrections;
 pub(crate) mod cycles;
 pub(crate) mod end;
+mod holds;
 pub(crate) mod inbox;
 pub(crate) mod join;
 pub(crate) mod lease;
 pub(crate) mod loops;
 pub(crate) mod outbox;
 mod oversize;
+pub(crate) mod questions;
 pub(crate) mod replies;
 mod report;
 pub(crate) mod results;
@@ -34,6 +37,8 @@ pub(crate) mod threads;
 pub(crate) mod timers;
 pub(crate) mod tree;
 pub(crate) mod turn;
+pub(crate) mod unfinished;
+pub(crate) mod waits;
 
 pub use lease::{Action, Assignment, Directive};
 pub use rights::model_chain;

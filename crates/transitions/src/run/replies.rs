@@ -1,6 +1,6 @@
 //! What a run says. Each reply is kept with the run, and posted if the run speaks to a chat.
 
-use baton_domain::{Announcement, EntryBody, RunId, Seq};
+use baton_domain::{Announcement, EntryBody, RunId, Seq, control_words, limits};
 
 use super::{outbox, results};
 use crate::{PostContent, Result, Transaction};
@@ -66,4 +66,21 @@ pub(super) fn say_raw<'a>(
         }
     }
     say(tx, id, raw.join("\n\n"))
+}
+
+/// What a run's turn has said beside its calls.
+pub(crate) fn remarks(tx: &mut Transaction, id: RunId) -> Result<String> {
+    let run = tx.run(id)?;
+    let (key, spoke_at) = (run.session.clone(), run.turn().map(|turn| turn.spoke_at.clone()).unwrap_or_default());
+    let (mut newest_first, mut bytes) = (Vec::new(), 0);
+    for seq in spoke_at.into_iter().rev() {
+        let Some(EntryBody::Model(reply)) = tx.entry(&key, seq)?.map(|entry| entry.body) else { continue };
+        bytes += reply.text.len();
+        if bytes > limits::MESSAGE_BYTES {
+            break;
+        }
+        newest_first.push(control_words::strip(&reply.text).trim().to_owned());
+    }
+    newest_first.reverse();
+    Ok(newest_first.join("\n\n"))
 }

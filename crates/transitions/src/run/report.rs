@@ -2,7 +2,7 @@
 
 use baton_domain::{Announcement, Ending, EntryBody, RunId};
 
-use super::{calls, inbox, join, outbox, replies, results, threads};
+use super::{calls, inbox, join, outbox, replies, results, threads, unfinished};
 use crate::{OnEnd, Parent, PostContent, Result, Transaction, Work};
 
 /// Does what its join says with a run that has just ended.
@@ -32,7 +32,13 @@ pub(super) fn to_parent(tx: &mut Transaction, id: RunId, parent: &Parent) -> Res
         OnEnd::Note => {
             let announcement = results::announcement(tx, id)?;
             if matches!(announcement.ending, Ending::Error | Ending::Timeout) {
-                post_to_origin(tx, id, PostContent::Verbatim(results::failure_line(&announcement)))?;
+                let (failure, account) = (results::failure_line(&announcement), unfinished::account(tx, id)?);
+                unfinished::offer(tx, id)?;
+                post_to_origin(
+                    tx,
+                    id,
+                    PostContent::Verbatim(format!("{failure}{account}\n{}", unfinished::HOW_TO_GO_ON)),
+                )?;
             }
             note(tx, parent, announcement)
         }
@@ -86,7 +92,11 @@ fn record_step(tx: &mut Transaction, flow: RunId, ended: RunId) -> Result<()> {
 
 /// Posts a result as it is, and makes it one of the request's replies for a caller who reads them from the run.
 fn post_result(tx: &mut Transaction, id: RunId, announcement: &Announcement) -> Result<()> {
-    let text = results::for_people(announcement);
+    let mut text = results::for_people(announcement);
+    if matches!(announcement.ending, Ending::Error | Ending::Timeout) {
+        unfinished::offer(tx, id)?;
+        text = format!("{text}\n\nUsed so far: {}. {}", announcement.usage.in_words(), unfinished::HOW_TO_GO_ON);
+    }
     if text.trim().is_empty() {
         return Ok(());
     }
@@ -98,7 +108,13 @@ fn post_result(tx: &mut Transaction, id: RunId, announcement: &Announcement) -> 
         if !said.trim().is_empty() {
             threads::copy_to_chat(tx, id, PostContent::Markdown(said))?;
         }
-        let steps = Announcement { result: String::new(), ending: Ending::Ok, ..announcement.clone() };
+        let steps = Announcement {
+            result: String::new(),
+            progress: String::new(),
+            ending: Ending::Ok,
+            receipt: Default::default(),
+            ..announcement.clone()
+        };
         let steps = results::for_people(&steps);
         if !steps.is_empty() {
             outbox::post_to_origin(tx, id, PostContent::Markdown(steps))?;

@@ -1,9 +1,9 @@
 //! A run's result, in the forms that its parent's model and people read.
 
-use baton_domain::{Announcement, Ending, FinallyReport, RunId, SessionKind, ToolOutput, text::excerpt};
+use baton_domain::{Announcement, Ending, FinallyReport, Receipt, RunId, SessionKind, ToolOutput, text::excerpt};
 use serde_json::{Value, json};
 
-use super::{oversize::within_limit, replies};
+use super::{oversize::within_limit, replies, unfinished};
 use crate::{Pattern, Result, Transaction};
 
 /// A run's last reply or, for a flow, its outcome with every step.
@@ -65,6 +65,7 @@ pub(super) fn for_waiting_call(tx: &mut Transaction, id: RunId) -> Result<ToolOu
             json!({"status": "", "runId": id, "sessionKey": tx.run(id)?.session, "reply": reply})
         }
     };
+    add_proof(tx, id, &mut result)?;
     let run = tx.run(id)?;
     // To a sender, `timeout` means that a reply is still to come.
     let ending = run.ending().filter(|ending| *ending != Ending::Timeout).unwrap_or(Ending::Error);
@@ -73,6 +74,45 @@ pub(super) fn for_waiting_call(tx: &mut Transaction, id: RunId) -> Result<ToolOu
         result["error"] = error.into();
     }
     Ok(ToolOutput { text: result.to_string(), failed: ending != Ending::Ok })
+}
+
+/// A run and the earlier attempts whose work it keeps, newest first.
+pub(crate) fn attempts(tx: &mut Transaction, id: RunId) -> Result<Vec<RunId>> {
+    let (mut attempts, mut next) = (Vec::new(), Some(id));
+    while let Some(run) = next.map(|id| tx.find_run(id)).transpose()?.flatten() {
+        attempts.push(run.id);
+        next = run.resumes.filter(|earlier| !earlier.from_start).map(|earlier| earlier.run);
+    }
+    Ok(attempts)
+}
+
+/// What a run has done, together with the attempts that it goes on from.
+pub(crate) fn receipt(tx: &mut Transaction, id: RunId) -> Result<Receipt> {
+    let mut whole = Receipt::default();
+    for attempt in attempts(tx, id)?.into_iter().rev() {
+        let own = &tx.run(attempt)?.receipt;
+        whole.add(own);
+        whole.verified = own.verified;
+        whole.branch = own.branch.clone().or(whole.branch);
+    }
+    Ok(whole)
+}
+
+/// Adds a run's receipt to a tool's result and, if the run stopped short, its progress and the way to go on.
+pub(crate) fn add_proof(tx: &mut Transaction, id: RunId, result: &mut Value) -> Result<()> {
+    let (receipt, progress) = (receipt(tx, id)?, unfinished::progress(tx, id)?);
+    let run = tx.run(id)?;
+    if !receipt.is_empty() {
+        result["receipt"] = receipt.to_json(run.total_usage);
+    }
+    if !progress.is_empty() {
+        result["progress"] = progress.into();
+    }
+    if run.has_stopped_short() {
+        result["note"] =
+            "To have it go on from there, use the tool subagents with action resume and this runId as target.".into();
+    }
+    Ok(())
 }
 
 /// How a run's `finally` steps have gone so far.
@@ -89,6 +129,7 @@ pub(crate) fn finally_reports(tx: &mut Transaction, id: RunId) -> Result<Vec<Fin
 /// The record of the end of a run that has just ended.
 pub(super) fn announcement(tx: &mut Transaction, id: RunId) -> Result<Announcement> {
     let (result, finally, now) = (within_limit(text(tx, id)?), finally_reports(tx, id)?, tx.now);
+    let (receipt, progress) = (receipt(tx, id)?, unfinished::progress(tx, id)?);
     let run = tx.run(id)?;
     Ok(Announcement {
         run: id,
@@ -102,6 +143,8 @@ pub(super) fn announcement(tx: &mut Transaction, id: RunId) -> Result<Announceme
         usage: run.total_usage,
         finally,
         posted: false,
+        progress,
+        receipt,
     })
 }
 
@@ -124,5 +167,7 @@ pub(super) fn for_people(announcement: &Announcement) -> String {
         let why = step.exit_code.map_or_else(|| excerpt(&step.output, 200), |code| format!("exit code {code}"));
         format!("The final step `{}` failed: {why}", excerpt(&step.command, 200))
     });
-    result.into_iter().chain(failure).chain(steps).collect::<Vec<_>>().join("\n\n")
+    let progress = Some(announcement.progress.clone()).filter(|progress| !progress.is_empty());
+    let receipt = (!announcement.receipt.is_empty()).then(|| format!("Receipt: {}.", announcement.receipt.in_words()));
+    result.into_iter().chain(progress).chain(failure).chain(receipt).chain(steps).collect::<Vec<_>>().join("\n\n")
 }

@@ -84,10 +84,10 @@ pub(crate) fn check_tool(policy: &Policy, actor: &Actor, tool: &str) -> Result<(
 pub(crate) fn check_call(tx: &mut Transaction, id: RunId, tool: &str) -> Result<Actor> {
     let run = tx.run(id)?;
     let by_skill = run.turn().and_then(|turn| turn.allowed_tools.clone());
-    let is_finally = run.is_closed();
+    let is_ordered_by_spawn = run.turn().is_none();
     let mut actor = Actor::of(tx, id)?;
-    if is_finally {
-        // The last layer is the spawn's own `tools`, which are for the model. The same spawn ordered these steps.
+    if is_ordered_by_spawn {
+        // The last layer is the spawn's own `tools`, which are for the model. The same spawn ordered these checks or steps.
         actor.session.tools.0.pop();
     }
     check_tool(tx.policy, &actor, tool)?;
@@ -116,13 +116,19 @@ pub(crate) fn needs_approval(tx: &Transaction, actor: &Actor, exec: &Arguments) 
 
 /// A correction is carried out with the rights of the run that gets it, so it must come from someone who has them.
 pub(crate) fn check_may_steer(tx: &mut Transaction, by: &Requester, id: RunId) -> Result<()> {
+    if !has_rights_of(tx, by, id)? {
+        let name = Actor::of(tx, id)?.name().to_owned();
+        refuse!(NotPermitted, "{name} works for someone with more rights, so only they can steer it");
+    }
+    Ok(())
+}
+
+/// Whether `by` may do all that a run may.
+pub(crate) fn has_rights_of(tx: &mut Transaction, by: &Requester, id: RunId) -> Result<bool> {
     let target = Actor::of(tx, id)?;
     let theirs = requesters_limits(tx.policy, &target.key, &target.requester);
     let has_further_limit = requesters_limits(tx.policy, &target.key, by).iter().any(|limit| !theirs.contains(limit));
-    if by.role < target.requester.role || has_further_limit {
-        refuse!(NotPermitted, "{} works for someone with more rights, so only they can steer it", target.name());
-    }
-    Ok(())
+    Ok(by.role >= target.requester.role && !has_further_limit)
 }
 
 /// A guest may cancel only what guests asked for.

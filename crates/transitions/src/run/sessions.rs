@@ -21,6 +21,7 @@ pub(crate) fn reset(tx: &mut Transaction, key: &SessionKey, stop: Stop) -> Resul
         session.context_start = session.length;
         session.reset_at = session.length;
         session.reset_time = Some(now);
+        session.unfinished = None;
         forget_children(tx, &key)?;
     }
     Ok(())
@@ -43,7 +44,7 @@ fn forget_children(tx: &mut Transaction, key: &SessionKey) -> Result<()> {
 pub(crate) fn delete(tx: &mut Transaction, key: &SessionKey) -> Result<()> {
     let mut doomed = vec![key.clone()];
     while let Some(key) = doomed.pop() {
-        cancel::session(tx, &key, Stop::Api)?;
+        cancel::session(tx, &key, Stop::Cleared)?;
         tx.session_mut(&key)?.lifetime = Lifetime::Deleted;
         tx.wake_session(&key);
         doomed.extend(tree::child_sessions(tx, &key, true)?.into_iter().map(|child| child.key));

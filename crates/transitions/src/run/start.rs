@@ -6,8 +6,8 @@ use baton_domain::{AgentMessageKind, EntryBody, Folders, Origin, RunId, SessionK
 
 use super::{actor::Actor, concurrency, inbox, join, model_chain};
 use crate::{
-    Agent, AgentTask, Allowance, Clock, Idempotency, Join, Parent, Result, Run, RunKind, Session, Source, Transaction,
-    Work, error::refuse,
+    Agent, AgentTask, Allowance, Clock, Delivery, Idempotency, Join, OnEnd, Parent, Result, Run, RunKind, Session,
+    Source, Transaction, Work, error::refuse,
 };
 
 /// What a request from outside says about itself, beside its session and its work.
@@ -83,8 +83,14 @@ pub(crate) fn child(tx: &mut Transaction, parent: RunId, child: Child) -> Result
     let trace = tx.trace.clone();
     let above = tx.run_mut(parent)?;
     above.busy_children += 1;
+    let delivery = match child.join.on_end {
+        OnEnd::Post => Delivery::Post,
+        OnEnd::Note => Delivery::Note,
+        OnEnd::Answer(_) if above.turn().is_none() => Delivery::Note,
+        _ => Delivery::Wake,
+    };
     let join = join::add_member(above, child.join);
-    let link = Parent { run: parent, session: above.session.clone(), join, nesting: nesting(above) + 1 };
+    let link = Parent { run: parent, session: above.session.clone(), join, nesting: nesting(above) + 1, delivery };
     let inherited = above.source.clone();
     let Actor { session, requester } = Actor::new(child.session, inherited.requester);
     let source = Source { requester, trace: trace.or(inherited.trace), ..inherited };
@@ -108,7 +114,8 @@ pub(crate) fn send(
     let timeout = tx.agent(target.key.agent())?.timeout;
     let work = Work::Agent(AgentTask::Send, Agent::default());
     let id = child(tx, parent, Child { session: target, work, text: &text, timeout, join })?;
-    inbox::enqueue(tx, id, EntryBody::Agent { from, kind, text })?;
+    let message = tx.push_pending(None, id, EntryBody::Agent { from, kind, text });
+    inbox::enqueue(tx, id, message)?;
     concurrency::lend_place(tx, id)?;
     Ok(id)
 }
@@ -118,7 +125,9 @@ fn store(tx: &mut Transaction, mut run: Run, session: Session, timeout: Option<D
     run.clock = timeout.map_or(Clock::Unlimited, Clock::Paused);
     run.label.clone_from(&session.label);
     match &mut run.work {
-        Work::Agent(_, agent) => agent.model = model_chain(tx.policy, &session).into_iter().next(),
+        Work::Agent(_, agent) => {
+            agent.model = agent.chosen_model.clone().or_else(|| model_chain(tx.policy, &session).into_iter().next())
+        }
         Work::Flow(flow) => run.label = Some(flow.pattern.name().to_owned()),
         Work::ApiCall(_) | Work::Command => {}
     }

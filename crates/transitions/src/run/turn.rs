@@ -3,11 +3,12 @@
 use baton_domain::{EntryBody, RunId, ToolOutput, text::excerpt};
 use serde_json::json;
 
-use super::{calls, corrections, inbox, join, outbox, replies};
+use super::{backoff, calls, corrections, inbox, join, replies, unfinished};
 use crate::{Failure, OnEnd, Result, Transaction, Wait};
 
 /// Ends a run's turn, if it has one, and frees its session.
 pub(crate) fn release(tx: &mut Transaction, id: RunId) -> Result<()> {
+    backoff::end(tx, id)?;
     tx.set_wait(id, Wait::Children)?;
     let run = tx.run_mut(id)?;
     if let Some(agent) = run.agent_mut() {
@@ -34,7 +35,7 @@ pub(crate) fn fail(tx: &mut Transaction, id: RunId, failure: Failure) -> Result<
     // Left waiting, they would wake the run into the same failure for ever.
     corrections::deliver(tx, id)?;
     replies::forward_results(tx, id)?;
-    outbox::tell_audience(tx, id, format!("The request failed: {error}"))?;
+    unfinished::keep_remarks(tx, id)?;
     let run = tx.run_mut(id)?;
     if let Some(agent) = run.agent_mut() {
         agent.failure = Some(failure);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use baton_domain::{Ending, Timestamp};
+use baton_domain::{Ending, Timestamp, text::excerpt};
 use serde::{Deserialize, Serialize};
 
 use super::{ApiCall, CallState, Join, Run, Wait};
@@ -18,6 +18,7 @@ pub enum Phase {
     Agents,
     Approval,
     Backoff,
+    Question,
 }
 
 impl Run {
@@ -29,6 +30,7 @@ impl Run {
             Wait::Leased(..) => Phase::Tools,
             Wait::Backoff(_) => Phase::Backoff,
             Wait::Calls if self.approvals().next().is_some() => Phase::Approval,
+            Wait::Calls if self.question().is_some() => Phase::Question,
             Wait::Calls | Wait::Children => Phase::Agents,
         })
     }
@@ -45,11 +47,13 @@ impl Run {
                 None => "waiting for a model".to_owned(),
             },
             (Phase::Tools, _) if self.is_closed() => "running its finally steps".to_owned(),
+            (Phase::Tools, _) if turn.is_none() => "running its checks".to_owned(),
             (Phase::Tools, _) => {
                 let started = self.calls().iter().filter(|open| open.state == CallState::Started);
                 format!("running {}", started.map(|open| open.call.name.as_str()).collect::<Vec<_>>().join(", "))
             }
             (Phase::Approval, _) => "waiting for approval".to_owned(),
+            (Phase::Question, _) => format!("waiting for an answer to {:?}", excerpt(&self.question()?.text, 200)),
             (Phase::Backoff, _) => {
                 format!("waiting to retry ({})", turn.and_then(|turn| turn.setback.as_deref()).unwrap_or("a failure"))
             }

@@ -1,8 +1,8 @@
 //! A run's turns with a model.
 
-use std::ops::Range;
+use std::{ops::Range, time::Duration};
 
-use baton_domain::{Content, Digest, ModelRef, RequestId, Seq};
+use baton_domain::{Content, Digest, ModelRef, RequestId, RunId, Seq};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -40,6 +40,9 @@ pub struct Agent {
     /// The corrections that join the transcript before its next model call.
     #[serde(skip_serializing_if = "is_default")]
     pub corrections: Option<Mailbox>,
+    /// One of them cannot wait for a blocking call to end.
+    #[serde(skip_serializing_if = "is_default")]
+    pub urgent: bool,
     /// The request ids of its latest corrections, each with a digest of the words. Format 1 kept no digest.
     #[serde(skip_serializing_if = "is_default")]
     pub correction_ids: Vec<(RequestId, Option<Digest>)>,
@@ -52,6 +55,21 @@ pub struct Agent {
     /// Its replies also go to its session's own chat thread.
     #[serde(skip_serializing_if = "is_default")]
     pub threaded: bool,
+    /// Where its message is, so that its task can be done again. Formats 1 and 2 did not keep that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub opening: Option<Opening>,
+    /// The model that it was resumed on, which is asked before its session's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub chosen_model: Option<ModelRef>,
+    /// The time that its spawn gave it, where zero means no limit. Absent: what the config says.
+    #[serde(skip_serializing_if = "is_default")]
+    pub time_limit: Option<Duration>,
+    /// The limits that it has been warned of.
+    #[serde(skip_serializing_if = "is_default")]
+    pub warned: Warned,
+    /// Its `verify` commands.
+    #[serde(skip_serializing_if = "is_default")]
+    pub checks: Option<Box<Checks>>,
 }
 
 /// The state of one turn.
@@ -83,6 +101,9 @@ pub struct Turn {
     /// Why it was last put off.
     #[serde(skip_serializing_if = "is_default")]
     pub setback: Option<String>,
+    /// While it is put off: the runs whose clocks stand still.
+    #[serde(skip_serializing_if = "is_default")]
+    pub held: Vec<RunId>,
     /// `sessions_yield` was called, so the turn ends when its calls have.
     #[serde(skip_serializing_if = "is_default")]
     pub yielded: bool,
@@ -139,4 +160,84 @@ pub struct FinallyStep {
 pub struct Place {
     pub(crate) queue: String,
     pub(crate) number: u64,
+}
+
+/// The message that a run began with.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Opening {
+    /// It is this entry of the transcript.
+    At(Seq),
+    /// The run was stopped before it read it. This is the entry's body, as JSON.
+    Unread(Content),
+}
+
+/// The warnings that a child has had.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Warned {
+    /// Its time is nearly over.
+    pub of_time: bool,
+    /// An allowance is nearly spent.
+    pub of_budget: bool,
+}
+
+/// A child's `verify` commands, which run in order each time that it says it is done.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Checks {
+    /// The shell commands.
+    pub commands: Vec<String>,
+    /// After this many failed rounds, the run is an error.
+    pub attempts: u32,
+    /// How many rounds have begun.
+    pub rounds: u32,
+    /// How many of them have failed.
+    pub failures: u32,
+    /// What is left of the present round, as `exec` calls.
+    pub open: Vec<OpenCall>,
+    /// What they say about the work of its last turn.
+    pub verdict: Verdict,
+}
+
+/// The outcome of a round of checks.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// There is none yet.
+    Open,
+    /// Every command exited with 0.
+    Passed,
+    /// One did not, and the later ones were not run.
+    Failed {
+        /// The command.
+        command: String,
+        /// Its output.
+        output: String,
+        /// The config or a person did not let it run.
+        was_refused: bool,
+    },
+}
+
+impl Checks {
+    pub(crate) fn new(commands: Vec<String>, attempts: u32) -> Self {
+        Self { commands, attempts, rounds: 0, failures: 0, open: Vec::new(), verdict: Verdict::Open }
+    }
+}
+
+impl Agent {
+    /// The calls of its turn or, between turns, of its checks or its `finally` steps.
+    pub(super) fn calls(&self) -> &[OpenCall] {
+        match (&self.turn, &self.checks) {
+            (Some(turn), _) => &turn.calls,
+            (None, Some(checks)) if !checks.open.is_empty() => &checks.open,
+            (None, _) => &self.finally.open,
+        }
+    }
+
+    pub(super) fn calls_mut(&mut self) -> &mut [OpenCall] {
+        match (&mut self.turn, self.checks.as_mut().filter(|checks| !checks.open.is_empty())) {
+            (Some(turn), _) => &mut turn.calls,
+            (None, Some(checks)) => &mut checks.open,
+            (None, None) => &mut self.finally.open,
+        }
+    }
 }

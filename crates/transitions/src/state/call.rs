@@ -3,7 +3,7 @@
 use std::fmt;
 
 use baton_domain::{
-    Content, RunId, SessionKey, ToolCall,
+    CallId, Content, RunId, SessionKey, ToolCall,
     tools::{self, Effect},
 };
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,8 @@ pub enum CallState {
     Pending,
     /// It waits for a person.
     Asking(Approval),
+    /// It waits for the answer of the run's parent.
+    Questioning(Question),
     /// It may run, and no runner has been told.
     Cleared,
     /// A runner has been told to run it, so it may have had its effect.
@@ -44,6 +46,19 @@ pub struct Approval {
     pub command: String,
     /// When silence counts as a refusal.
     pub expires: Deadline,
+}
+
+/// A child's question to its parent.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Question {
+    /// The words.
+    pub text: String,
+    /// The session that was asked.
+    pub to: SessionKey,
+    /// When the child stops waiting.
+    pub expires: Deadline,
+    /// The runs whose clocks it has stopped.
+    pub held: Vec<RunId>,
 }
 
 /// Names an approval. It is short enough to type.
@@ -106,6 +121,15 @@ impl fmt::Display for ApprovalId {
 impl OpenCall {
     pub(crate) fn new(call: ToolCall) -> Self {
         Self { call, state: CallState::Pending }
+    }
+
+    /// A command that the runtime orders, where no model has.
+    pub(crate) fn exec(id: CallId, command: &str) -> Self {
+        Self::new(ToolCall {
+            id,
+            name: "exec".to_owned(),
+            arguments: serde_json::json!({"command": command}).to_string(),
+        })
     }
 
     pub(crate) fn effect(&self) -> Effect {

@@ -88,3 +88,9 @@ impl Pattern {
         }
     }
 }
+
+impl FlowStep {
+    pub(crate) fn has_failed(&self) -> bool {
+        self.ending.is_some_and(|ending| ending != Ending::Ok)
+    }
+}

@@ -13,15 +13,15 @@ mod run;
 mod session;
 
 pub use activity::Phase;
-pub use agent::{Agent, AgentTask, FailedCall, Finally, FinallyStep, Place, Turn};
-pub use call::{ApiCall, ApiCallState, Approval, ApprovalId, CallState, OpenCall, Started};
+pub use agent::{Agent, AgentTask, Checks, FailedCall, Finally, FinallyStep, Opening, Place, Turn, Verdict, Warned};
+pub use call::{ApiCall, ApiCallState, Approval, ApprovalId, CallState, OpenCall, Question, Started};
 pub use flow::{DebateEnd, Flow, FlowStep, Member, Pattern};
 pub use join::{Join, JoinId, OnEnd, Rest, Until};
 pub use mailbox::{Mailbox, MailboxId, PendingMessage};
 pub use post::{BotId, Destination, Post, PostContent};
 pub use progress::{Cause, Clock, Deadline, Failure, Lease, Outcome, State, Wait};
 pub use replies::Replies;
-pub use run::{Allowance, Attempts, Idempotency, Parent, Run, RunKind, Source, Timeline, Work};
+pub use run::{Allowance, Attempts, Delivery, Idempotency, Parent, Predecessor, Run, RunKind, Source, Timeline, Work};
 pub use session::{ClientCopy, Lifetime, Session, Waiting};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

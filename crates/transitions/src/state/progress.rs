@@ -70,6 +70,10 @@ pub enum Cause {
     Deadline,
     /// Someone stopped it.
     Cancelled,
+    /// Its parent no longer wanted it, so it does not go on when that parent is resumed.
+    Dismissed,
+    /// Its `verify` commands did not pass.
+    Check,
     /// The tool that an API caller called failed.
     Tool,
     /// A step of a flow failed.
@@ -97,7 +101,7 @@ pub struct Lease {
 pub enum Clock {
     /// It has no deadline.
     Unlimited,
-    /// This much is left. The clock stands still while the run is queued or a person decides.
+    /// This much is left. The clock stands still while the run is queued or held.
     Paused(Duration),
     /// The clock runs.
     Running(Deadline),
@@ -118,7 +122,7 @@ impl Outcome {
         match self {
             Self::Done => Ending::Ok,
             Self::Failed(Failure { cause: Cause::Deadline, .. }) => Ending::Timeout,
-            Self::Failed(Failure { cause: Cause::Cancelled, .. }) => Ending::Cancelled,
+            Self::Failed(Failure { cause: Cause::Cancelled | Cause::Dismissed, .. }) => Ending::Cancelled,
             Self::Failed(_) => Ending::Error,
         }
     }

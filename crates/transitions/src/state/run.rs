@@ -3,16 +3,19 @@
 //! A run's document stays small, because each model call below it rewrites it. Its children are rows that name it,
 //! and its long texts are blobs.
 
+use std::time::Duration;
+
 use baton_domain::{
-    Digest, Ending, Epoch, Folders, Origin, RequestId, RunId, RunnerId, SessionKey, Step, Timestamp, Usage,
-    policy::{Budget, Requester},
+    Content, Digest, Ending, Epoch, Folders, Origin, Receipt, RequestId, RunId, RunnerId, SessionKey, Step, Timestamp,
+    Usage,
+    policy::{Budget, Policy, Requester},
     text::excerpt,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{
     Agent, AgentTask, ApiCall, ApiCallState, Approval, CallState, Clock, Failure, Flow, Join, JoinId, Lease, OpenCall,
-    Outcome, Phase, Replies, State, Turn, Wait, is_default,
+    Outcome, Phase, Question, Replies, State, Turn, Wait, is_default,
 };
 
 /// A run.
@@ -46,9 +49,9 @@ pub struct Run {
     pub attempts: Attempts,
     /// Its deadline.
     pub clock: Clock,
-    /// The open approvals in it and in the work that it waits for. While there are any, its clock stands still.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub open_approvals: u32,
+    /// How many approvals, questions and providers it waits for, itself or below. While there are any, its clock stands still.
+    #[serde(default, rename = "open_approvals", skip_serializing_if = "is_default")]
+    pub holds: u32,
     /// What becomes of the runs that it started, as they end.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub joins: Vec<Join>,
@@ -67,9 +70,24 @@ pub struct Run {
     /// What it and all below it consumed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub total_usage: Usage,
-    /// What the whole request may consume. Only the root has one.
+    /// What it and all below it may consume. The root has one, and so has a child whose spawn gave it a budget.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allowance: Option<Allowance>,
+    /// What it and the children that have ended did, without what earlier attempts did.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub receipt: Receipt,
+    /// What it had said on its way when a turn was cut short. A later turn clears it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub findings: Content,
+    /// The ended run whose work it goes on with.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resumes: Option<Predecessor>,
+    /// The run that goes on with its work.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resumed_by: Option<RunId>,
+    /// Its origin has been told that a provider makes it wait. Only the root uses this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub told_of_wait: bool,
 }
 
 /// The kinds of work.
@@ -134,6 +152,31 @@ pub struct Parent {
     pub join: JoinId,
     /// How many runs lie above the child.
     pub nesting: usize,
+    /// How the child's result was meant to arrive. The join is gone by the time that the child is resumed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub delivery: Delivery,
+}
+
+/// How a child's result reaches its parent.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    /// The parent's model reads it and answers.
+    #[default]
+    Wake,
+    /// It is posted as it is.
+    Post,
+    /// It is only noted.
+    Note,
+}
+
+/// The attempt before a run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Predecessor {
+    /// Its run.
+    pub run: RunId,
+    /// Nothing of it is kept, because the task is done again.
+    pub from_start: bool,
 }
 
 /// What makes a repeat of a request harmless.
@@ -195,7 +238,12 @@ impl Run {
             state: State::Live(Wait::Children),
             attempts: Attempts::default(),
             clock: Clock::Unlimited,
-            open_approvals: 0,
+            holds: 0,
+            receipt: Receipt::default(),
+            findings: Content::default(),
+            resumes: None,
+            resumed_by: None,
+            told_of_wait: false,
             joins: Vec::new(),
             busy_children: 0,
             replies: Replies::default(),
@@ -326,21 +374,18 @@ impl Run {
         if let Work::ApiCall(call) = &self.work { Some(call) } else { None }
     }
 
-    /// The calls that have no result yet: those of its turn, its `finally` steps, or its one call through the API.
+    /// The calls that have no result yet: those of its turn, its checks, its `finally` steps, or its one call through the API.
     pub fn calls(&self) -> &[OpenCall] {
         if let Some(ApiCall { state: ApiCallState::Open(call), .. }) = self.api_call() {
             return std::slice::from_ref(call);
         }
-        self.agent().map_or(&[], |agent| agent.turn.as_ref().map_or(&agent.finally.open, |turn| &turn.calls))
+        self.agent().map_or(&[], Agent::calls)
     }
 
     pub(crate) fn calls_mut(&mut self) -> &mut [OpenCall] {
         match &mut self.work {
             Work::ApiCall(ApiCall { state: ApiCallState::Open(call), .. }) => std::slice::from_mut(call),
-            Work::Agent(_, agent) | Work::ApiCall(ApiCall { agent, .. }) => match &mut agent.turn {
-                Some(turn) => &mut turn.calls,
-                None => &mut agent.finally.open,
-            },
+            Work::Agent(_, agent) | Work::ApiCall(ApiCall { agent, .. }) => agent.calls_mut(),
             Work::Flow(_) | Work::Command => &mut [],
         }
     }
@@ -351,6 +396,30 @@ impl Run {
             CallState::Asking(approval) => Some(approval),
             _ => None,
         })
+    }
+
+    /// The question that it waits to have answered.
+    pub fn question(&self) -> Option<&Question> {
+        self.calls().iter().find_map(|open| match &open.state {
+            CallState::Questioning(question) => Some(question),
+            _ => None,
+        })
+    }
+
+    /// Whether its outcome is decided, and is a failure.
+    pub fn has_stopped_short(&self) -> bool {
+        self.is_closed() && self.failure().is_some()
+    }
+
+    /// The time that one attempt at its work has.
+    pub(crate) fn time_limit(&self, policy: &Policy) -> Option<Duration> {
+        match (self.agent()?.time_limit, &self.parent) {
+            (Some(limit), _) => Some(limit).filter(|limit| !limit.is_zero()),
+            (None, Some(parent)) if self.kind() == RunKind::Spawn => {
+                policy.agent(parent.session.agent())?.subagents.run_timeout
+            }
+            (None, _) => policy.agent(self.session.agent())?.timeout,
+        }
     }
 
     /// One of its joins.
@@ -372,6 +441,7 @@ impl Run {
         let own = if let Clock::Running(deadline) = self.clock { Some(deadline) } else { None };
         let waits = self.joins.iter().filter_map(|join| join.deadline);
         let deadlines = waits.chain(self.approvals().map(|approval| approval.expires)).chain(own);
+        let deadlines = deadlines.chain(self.question().map(|question| question.expires));
         let retry = if let Some(Wait::Backoff(until)) = self.wait() { Some(until) } else { None };
         deadlines.map(|deadline| deadline.at).chain(retry).min()
     }

@@ -56,6 +56,9 @@ pub struct Session {
     pub live_spawns: u32,
     /// Its newest run that takes turns.
     pub latest: Option<RunId>,
+    /// The run from which `/continue` looks for work that stopped short.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unfinished: Option<RunId>,
     /// The length of its transcript.
     pub length: Seq,
     /// The first entry that its model sees.
@@ -141,6 +144,7 @@ impl Session {
             busy_children: 0,
             live_spawns: 0,
             latest: None,
+            unfinished: None,
             length: Seq(0),
             context_start: Seq(0),
             reset_at: Seq(0),

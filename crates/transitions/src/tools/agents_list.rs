@@ -13,7 +13,11 @@ fn list(tx: &mut Transaction, caller: &Actor, _: &Arguments) -> Result<Value> {
     let allowed = tx.policy.agents.iter().filter(|it| it.id == own.id || own.subagents.allow_agents.contains(&it.id));
     let agents = allowed.map(|agent| {
         let model = default_models(own, agent).into_iter().next().unwrap_or_else(|| agent.model.primary.clone());
-        json!({"id": agent.id, "model": model.to_string()})
+        let mut row = json!({"id": agent.id, "model": model.to_string()});
+        if let Some(description) = &agent.description {
+            row["description"] = json!(description);
+        }
+        row
     });
     Ok(json!({"status": "ok", "agents": agents.collect::<Vec<_>>()}))
 }

@@ -1,6 +1,6 @@
 //! Sessions and runs as the tools that read show them.
 
-use baton_domain::{Arguments, RunId, Usage, policy::Policy};
+use baton_domain::{Arguments, RunId, policy::Policy};
 use serde_json::{Value, json};
 
 use crate::{Result, Session, Transaction, model_chain};
@@ -41,15 +41,6 @@ pub(super) fn run(tx: &mut Transaction, id: RunId) -> Result<Value> {
         "progress": run.progress(now),
         "model": run.agent().and_then(|agent| agent.model.as_ref()).map(ToString::to_string),
         "seconds": run.age(now).as_secs(),
-        "usage": usage(run.total_usage),
+        "usage": run.total_usage.to_json(),
     }))
-}
-
-pub(super) fn usage(usage: Usage) -> Value {
-    let mut json = json!({"modelCalls": usage.model_calls, "tokens": usage.tokens(), "usd": usage.usd});
-    if usage.unpriced_calls > 0 {
-        json["unpricedCalls"] = json!(usage.unpriced_calls);
-        json["cost"] = json!(usage.cost());
-    }
-    json
 }

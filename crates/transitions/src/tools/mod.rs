@@ -55,6 +55,8 @@ pub(crate) enum Acted {
     Accepted(Started, Value),
     /// It has started a run, and a join will give the result.
     Awaiting(Started),
+    /// It has put its call into a state in which it waits.
+    Waiting,
 }
 
 /// Admits every pending call of a run that nothing listed before it holds back.
@@ -103,6 +105,7 @@ pub(crate) fn record(tx: &mut Transaction, id: RunId, call: &CallId, acted: Acte
         Acted::Done(result) | Acted::Accepted(_, result) => {
             calls::close(tx, id, call, ToolOutput::ok(result.to_string()), None)
         }
+        Acted::Waiting => Ok(()),
         Acted::Awaiting(started) => calls::set_state(tx, id, call, CallState::Awaiting(started.run)),
     }
 }

@@ -15,7 +15,7 @@ fn status(tx: &mut Transaction, caller: &Actor, arguments: &Arguments) -> Result
     let session = reach::named_or_own(tx, caller, arguments)?;
     let mut result = describe::session(tx.policy, &session);
     result["state"] = std::mem::replace(&mut result["status"], json!("ok"));
-    result["usage"] = describe::usage(session.total_usage());
+    result["usage"] = session.total_usage().to_json();
     result["runs"] = session.live.iter().map(|id| describe::run(tx, *id)).collect::<Result<_>>()?;
     let mut children = Vec::new();
     for child in tree::subagents(tx, &session)? {

@@ -46,13 +46,20 @@ fn is_shown(body: &EntryBody, with_tools: bool) -> bool {
             with_tools && !reply.calls.is_empty() || !control_words::strip(&reply.text).is_empty()
         }
         EntryBody::ToolResult { .. } => with_tools,
-        EntryBody::Skill { .. } | EntryBody::Notice { .. } | EntryBody::Summary { .. } => false,
+        EntryBody::Skill { .. }
+        | EntryBody::Notice { .. }
+        | EntryBody::Summary { .. }
+        | EntryBody::Retraction { .. } => false,
     }
 }
 
 fn message_json(entry: &Entry, with_tools: bool) -> Value {
     let mut message = match &entry.body {
-        EntryBody::User { .. } | EntryBody::Skill { .. } | EntryBody::Notice { .. } | EntryBody::Summary { .. } => {
+        EntryBody::User { .. }
+        | EntryBody::Skill { .. }
+        | EntryBody::Notice { .. }
+        | EntryBody::Summary { .. }
+        | EntryBody::Retraction { .. } => {
             json!({"role": "user"})
         }
         EntryBody::Agent { from, .. } => json!({"role": "agent", "from": from.agent()}),

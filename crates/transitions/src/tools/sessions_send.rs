@@ -12,7 +12,7 @@ use crate::{
     run::{
         actor::Actor,
         cycles::{self, Event},
-        rights, start,
+        questions, rights, start,
     },
     work::flow,
 };
@@ -67,6 +67,12 @@ fn send(tx: &mut Transaction, call: &Call, arguments: SendArguments) -> Result<A
     };
     let waits = !wait.is_zero() && !reply_back;
     start::check_message(&message)?;
+    if let Some((asker, _)) = questions::open_in(tx, &target.key)?.filter(|(_, asked)| *asked == caller.key) {
+        rights::check_may_steer(tx, &caller.requester, asker)?;
+        questions::answer(tx, asker, &message)?;
+        let note = "That answered its question, and it works on. Its result comes as it would have.";
+        return Ok(Acted::Done(json!({"status": "accepted", "runId": asker, "sessionKey": target.key, "note": note})));
+    }
     check_target(tx, call, &target, waits)?;
     if reply_back && call.turn.is_some() {
         cycles::check(tx, Event::RunEnds(call.run), &target.key)?;

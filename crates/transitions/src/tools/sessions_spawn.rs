@@ -5,7 +5,7 @@ use std::time::Duration;
 use baton_domain::{
     AgentMessageKind, Arguments, EntryBody, ModelRef, SessionKey, Thinking, limits,
     policy::{
-        AgentPolicy, Policy, ToolFilter, ToolRights,
+        AgentPolicy, Budget, Policy, ToolFilter, ToolRights,
         tool_names::{is_understood, is_unknown_group, slip_for, tool_patterns},
     },
     text::excerpt,
@@ -15,13 +15,15 @@ use serde_json::json;
 
 use super::{Acted, Call, Handler, reach};
 use crate::{
-    Agent, AgentTask, Finally, Join, Lifetime, OnEnd, Result, Session, Started, Transaction, Work,
+    Agent, AgentTask, Allowance, Checks, Finally, Join, Lifetime, OnEnd, Result, Session, Started, Transaction, Work,
     error::refuse,
     run::{actor::Actor, concurrency, rights, start, threads},
 };
 
 pub(super) const HANDLER: Handler =
     Handler::Act(|tx, call, arguments| spawn(tx, call, SpawnArguments::parse(arguments)?));
+
+const VERIFY_ATTEMPTS: u32 = 3;
 
 /// The arguments of `sessions_spawn`. What is absent follows from the config.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -52,6 +54,15 @@ pub struct SpawnArguments {
     pub allow: Vec<String>,
     /// The tools that it does not get.
     pub deny: Vec<String>,
+    /// The commands that must pass before it is done.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub verify: Vec<String>,
+    /// How often they may fail.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verify_attempts: Option<u32>,
+    /// What it and all below it may consume.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
 }
 
 /// How long a child's session can be addressed after its run.
@@ -136,6 +147,15 @@ impl SpawnArguments {
             requires_sandbox: arguments.word("sandbox").as_deref() == Some("require"),
             deliver: arguments.word("deliver").and_then(|word| Deliver::named(&word)),
             finally: arguments.list("finally")?,
+            verify: arguments.list("verify")?,
+            verify_attempts: arguments.count("verifyAttempts").and_then(|count| count.try_into().ok()),
+            budget: arguments.object("budget").and_then(|limits| {
+                Budget::of(
+                    limits.count("modelCalls").and_then(|count| count.try_into().ok()),
+                    limits.count("tokens").map(|count| count as u64),
+                    limits.number("usd"),
+                )
+            }),
             allow,
             deny,
         })
@@ -148,8 +168,9 @@ pub(crate) fn spawn(tx: &mut Transaction, call: &Call, arguments: SpawnArguments
     start::check_message(&arguments.task)?;
     check_room(tx, call, own)?;
     let session = design_session(tx, caller, own, &arguments)?;
-    let SpawnArguments { task, finally, thread, deliver, timeout, .. } = arguments;
-    check_finally(&finally)?;
+    let SpawnArguments { task, finally, thread, deliver, timeout, verify, verify_attempts, budget, .. } = arguments;
+    check_commands("finally", &finally)?;
+    check_commands("verify", &verify)?;
     if thread && !threads::can_open(tx, call.run)? {
         refuse!(
             Invalid,
@@ -162,23 +183,30 @@ pub(crate) fn spawn(tx: &mut Transaction, call: &Call, arguments: SpawnArguments
         (Some(Deliver::Nobody), _) | (None, None) => OnEnd::Note,
         (Some(Deliver::Parent), turn) | (None, turn @ Some(_)) => OnEnd::Wake(turn.unwrap_or(0)),
     };
+    let time_limit = timeout;
     let timeout = timeout.map_or(own.subagents.run_timeout, |asked| Some(asked).filter(|asked| !asked.is_zero()));
     let (key, title) = (session.key.clone(), session.label.clone().unwrap_or_else(|| excerpt(task.trim(), 60)));
     let finally = Finally { planned: finally, ..Finally::default() };
-    let work = Work::Agent(AgentTask::Spawn, Agent { finally, threaded: thread, ..Agent::default() });
+    let attempts =
+        verify_attempts.filter(|attempts| *attempts > 0).unwrap_or(VERIFY_ATTEMPTS).min(limits::VERIFY_ATTEMPTS);
+    let checks = (!verify.is_empty()).then(|| Box::new(Checks::new(verify, attempts)));
+    let work =
+        Work::Agent(AgentTask::Spawn, Agent { finally, checks, time_limit, threaded: thread, ..Agent::default() });
     let run =
         start::child(tx, call.run, start::Child { session, work, text: &task, timeout, join: Join::new(on_end) })?;
+    tx.run_mut(run)?.allowance = budget.map(|budget| Allowance { budget, reserved: 0 });
     if thread {
         threads::open(tx, run, title)?;
     }
     let task = EntryBody::Agent { from: caller.key.clone(), kind: AgentMessageKind::Task, text: task };
+    let task = tx.push_pending(None, run, task);
     concurrency::enqueue(tx, run, caller, task)?;
     // Without the note, a small model makes up the result that it was asked for.
     let result = json!({"status": "accepted", "runId": run, "childSessionKey": key, "note": "No result yet."});
     Ok(Acted::Accepted(Started { run, session: Some(key) }, result))
 }
 
-fn check_room(tx: &mut Transaction, call: &Call, own: &AgentPolicy) -> Result<()> {
+pub(super) fn check_room(tx: &mut Transaction, call: &Call, own: &AgentPolicy) -> Result<()> {
     start::check_nesting(tx, call.run)?;
     let depth = own.subagents.max_depth;
     if call.caller.depth >= depth {
@@ -195,12 +223,12 @@ fn check_room(tx: &mut Transaction, call: &Call, own: &AgentPolicy) -> Result<()
     Ok(())
 }
 
-fn check_finally(steps: &[String]) -> Result<()> {
+fn check_commands(name: &str, steps: &[String]) -> Result<()> {
     if steps.len() > limits::FINALLY_STEPS {
-        refuse!(TooLarge, "a child can have {} finally steps; put them into one script", limits::FINALLY_STEPS);
+        refuse!(TooLarge, "a child can have {} {name} steps; put them into one script", limits::FINALLY_STEPS);
     }
     if steps.iter().any(|step| step.len() > limits::FINALLY_COMMAND_BYTES) {
-        refuse!(TooLarge, "a finally step can have {} bytes; put it into a script", limits::FINALLY_COMMAND_BYTES);
+        refuse!(TooLarge, "a {name} step can have {} bytes; put it into a script", limits::FINALLY_COMMAND_BYTES);
     }
     Ok(())
 }

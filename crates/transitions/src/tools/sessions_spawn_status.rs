@@ -26,6 +26,7 @@ fn status(tx: &mut Transaction, caller: &Actor, arguments: &Arguments) -> Result
     if run.ending().is_some() {
         result["result"] = results::text(tx, run.id)?.into();
         result["error"] = json!(run.error());
+        results::add_proof(tx, run.id, &mut result)?;
         let steps = results::finally_reports(tx, run.id)?.into_iter();
         result["finally"] = steps
             .map(|step| json!({"command": step.command, "exitCode": step.exit_code, "output": step.output}))

@@ -1,17 +1,18 @@
-//! `subagents`: list, kill and steer.
+//! `subagents`: list, kill, steer and resume.
 
 use baton_domain::{Arguments, RunId, SessionKey, policy::Visibility, text::excerpt};
 use serde_json::{Value, json};
 
-use super::{Acted, Call, Handler, describe, reach};
+use super::{Acted, Call, Handler, describe, reach, sessions_spawn};
 use crate::{
-    Result, Session, Transaction,
+    Join, OnEnd, Result, RunKind, Session, Started, Transaction,
     error::refuse,
     run::{
         actor::Actor,
         cancel::{self, Stop},
         corrections, rights, tree,
     },
+    work::resume::{self, Place, Resume, obstacles},
 };
 
 pub(super) const HANDLER: Handler = Handler::Act(act);
@@ -20,6 +21,7 @@ pub(crate) enum Action {
     List,
     Kill { target: String },
     Steer { target: String, message: String },
+    Resume { target: String },
 }
 
 /// How much of a session's work a caller may steer and stop.
@@ -38,7 +40,10 @@ impl Action {
             Some("steer") => {
                 Self::Steer { message: arguments.required("message")?, target: arguments.required("target")? }
             }
-            Some(other) => refuse!(Invalid, "{:?} is not an action; use list, kill or steer", excerpt(other, 40)),
+            Some("resume" | "continue") => Self::Resume { target: arguments.required("target")? },
+            Some(other) => {
+                refuse!(Invalid, "{:?} is not an action; use list, kill, steer or resume", excerpt(other, 40))
+            }
         })
     }
 }
@@ -46,6 +51,7 @@ impl Action {
 fn act(tx: &mut Transaction, call: &Call, arguments: &Arguments) -> Result<Acted> {
     Ok(Acted::Done(match Action::parse(arguments)? {
         Action::List => list(tx, call.caller)?,
+        Action::Resume { target } => return resume(tx, call, &target, arguments),
         Action::Kill { target } => json!({"status": "ok", "killed": kill(tx, call.caller, &target)?}),
         Action::Steer { target, message } => {
             let (run, session) = steer(tx, call.caller, &target, message)?;
@@ -84,6 +90,36 @@ pub(crate) fn steer(
     rights::check_may_steer(tx, &caller.requester, run)?;
     corrections::add(tx, run, Some(caller.key.clone()), message)?;
     Ok((run, child.key))
+}
+
+/// The run goes on as a child of the calling one, and so draws on that one's allowance.
+fn resume(tx: &mut Transaction, call: &Call, target: &str, arguments: &Arguments) -> Result<Acted> {
+    let caller = call.caller;
+    let id = match target.parse() {
+        Ok(id) => Some(id),
+        Err(_) => reach::by_name(tx, caller, target)?.latest,
+    };
+    let named = reach::readable_run(tx, caller, id)?.id;
+    let old = resume::latest_attempt(tx, named)?;
+    let session = tx.session(&old.session)?.clone();
+    let was_started_here = old.parent.as_ref().is_some_and(|parent| parent.session == caller.key);
+    let is_own_turn = old.session == caller.key && old.flow().is_none();
+    if is_own_turn || !(was_started_here || old.parent.is_some() && reach::is_below(tx, &session, caller)?) {
+        refuse!(NotPermitted, "run {} did not work for you; action \"list\" shows those that did", old.id);
+    }
+    if old.kind() == RunKind::Spawn {
+        sessions_spawn::check_room(tx, call, tx.agent(caller.key.agent())?)?;
+    }
+    let how = Resume {
+        model: arguments.text("model").map(|name| tx.policy.models.resolve(&name)).transpose()?,
+        message: arguments.text("message").map(|text| (Some(caller.key.clone()), text)),
+        from_start: arguments.flag("fromStart"),
+    };
+    obstacles::check_target(tx, &caller.requester, &old, how.from_start)?;
+    let place = Place::Under(call.run, Join::new(call.turn.map_or(OnEnd::Note, OnEnd::Wake)));
+    let run = tx.all_or_nothing(|tx| resume::with_descendants(tx, &old, place, &how))?;
+    let result = json!({"status": "accepted", "runId": run, "sessionKey": old.session, "note": "No result yet."});
+    Ok(Acted::Accepted(Started { run, session: Some(old.session) }, result))
 }
 
 /// Returns the names of the sessions in which something was stopped.

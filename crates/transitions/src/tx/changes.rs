@@ -7,7 +7,7 @@ use baton_domain::{Announcement, BlobId, Entry, RunId, SessionKey, Timestamp};
 use crate::{Lease, MailboxId, PendingMessage, Post, Run, Session};
 
 /// The outcome of one transaction.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Changes {
     /// When it took place.
     pub at: Timestamp,
@@ -40,7 +40,7 @@ pub struct Changes {
 }
 
 /// A row that a transaction touched. The decision holds only if no other transaction has changed it since.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Row<T> {
     /// Its value at the end of the transaction.
     pub value: T,
@@ -51,7 +51,7 @@ pub struct Row<T> {
 }
 
 /// Bytes that are stored once, outside any document.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Blob {
     /// The run with which it is removed.
     pub owner: RunId,

@@ -39,7 +39,7 @@ pub struct Transaction<'a> {
 }
 
 /// Something has changed that may let this move on. Looking at it again when nothing has is harmless.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum Wakeup {
     Run(RunId),
     Session(SessionKey),
@@ -77,6 +77,13 @@ impl<'a> Transaction<'a> {
             refuse!(NoAgent, "there is no agent {:?}; the configured agents are: {}", id.as_str(), known.join(", "));
         };
         Ok(agent)
+    }
+
+    /// Applies a rule that may be refused half way, and then undoes what it has changed.
+    pub(crate) fn all_or_nothing<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let before =
+            (self.changes.clone(), self.worklist.clone(), self.new_children.clone(), self.cached_children.clone());
+        rule(self).inspect_err(|_| (self.changes, self.worklist, self.new_children, self.cached_children) = before)
     }
 
     pub(crate) fn new_id(&mut self) -> Uuid {

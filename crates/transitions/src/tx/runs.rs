@@ -75,6 +75,11 @@ impl Transaction<'_> {
         Ok(lineage)
     }
 
+    /// Every run that a run started in earlier transactions, oldest first.
+    pub(crate) fn children(&mut self, id: RunId) -> Result<Vec<RunId>> {
+        self.snapshot.children(id)
+    }
+
     /// The [busy](Run::is_busy) runs that a run started, oldest first.
     pub(crate) fn busy_children(&mut self, id: RunId) -> Result<Vec<RunId>> {
         match self.find_run(id)?.filter(|run| run.busy_children > 0).map(|run| run.session.clone()) {

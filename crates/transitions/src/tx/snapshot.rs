@@ -27,6 +27,9 @@ pub trait Snapshot {
     /// The [busy](Run::is_busy) runs that were started by a run of `session`, or only by its run `parent`.
     fn busy_children(&mut self, session: &SessionKey, parent: Option<RunId>) -> Result<Vec<RunId>>;
 
+    /// Every run that a run started, oldest first.
+    fn children(&mut self, parent: RunId) -> Result<Vec<RunId>>;
+
     /// One session.
     fn session(&mut self, key: &SessionKey) -> Result<Option<Session>>;
 

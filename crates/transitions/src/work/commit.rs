@@ -8,8 +8,8 @@ use baton_domain::{
 
 use super::agent::reply;
 use crate::{
-    CallState, Cause, Lease, Result, Transaction, Turn, Wait,
-    run::{approval, budget, calls, lease, turn},
+    CallState, Cause, Lease, Result, Transaction, Turn,
+    run::{approval, backoff, budget, calls, lease, turn},
 };
 
 /// A runner's report.
@@ -76,10 +76,17 @@ pub(crate) fn record(tx: &mut Transaction, lease: Lease, step: Step, result: Ste
     match result {
         StepResult::Tool(call, output, exit_code, seen) => {
             // A runner can report only what it was told to run.
-            if !run.calls().iter().any(|open| open.call.id == call && open.state == CallState::Started) {
+            let Some(open) =
+                run.calls().iter().find(|open| open.call.id == call && open.state == CallState::Started).cloned()
+            else {
                 return Ok(());
+            };
+            let run = tx.run_mut(id)?;
+            run.attempts.losses = 0;
+            // `finally` steps have a report of their own.
+            if !run.is_closed() {
+                run.receipt.note(&open.call, output.failed, exit_code);
             }
-            tx.run_mut(id)?.attempts.losses = 0;
             if !seen.is_empty() {
                 tx.session_mut(&key)?.seen.extend(seen);
             }
@@ -112,7 +119,7 @@ pub(crate) fn record(tx: &mut Transaction, lease: Lease, step: Step, result: Ste
                 turn.backoffs += 1;
                 turn.setback = Some(excerpt(&reason, 300));
             })?;
-            tx.set_wait(id, Wait::Backoff(tx.now + delay))
+            backoff::begin(tx, id, delay)
         }
     }
 }

@@ -55,11 +55,23 @@ pub(super) fn advance(tx: &mut Transaction, id: RunId) -> Result<()> {
     }
 }
 
-fn change(tx: &mut Transaction, id: RunId, change: impl FnOnce(&mut Flow)) -> Result<()> {
+pub(super) fn change(tx: &mut Transaction, id: RunId, change: impl FnOnce(&mut Flow)) -> Result<()> {
     if let Work::Flow(flow) = &mut tx.run_mut(id)?.work {
         change(flow);
     }
     Ok(())
+}
+
+/// Takes the step at `index` anew, because its run cannot go on. No step that follows from it is left.
+pub(super) fn start_again(tx: &mut Transaction, id: RunId, index: usize) -> Result<()> {
+    let run = tx.run(id)?;
+    let (Some(flow), caller) = (run.flow().cloned(), run.session.clone()) else { return Ok(()) };
+    if matches!(flow.pattern, Pattern::Pipeline | Pattern::Debate(_)) || index >= flow.members.len() {
+        return change(tx, id, |flow| flow.steps.truncate(index));
+    }
+    let message = (caller, AgentMessageKind::Message, tx.text(&flow.message)?);
+    start_step(tx, id, flow.members[index].clone(), message)?;
+    change(tx, id, |flow| _ = flow.steps.swap_remove(index))
 }
 
 fn start_step(

@@ -4,17 +4,19 @@ mod agent;
 mod api_call;
 pub(crate) mod commit;
 pub(crate) mod flow;
+pub(crate) mod resume;
 
 use baton_domain::{RunId, SessionKey};
 pub use commit::{Commit, StepResult};
 
 use crate::{
     Result, State, Transaction, Waiting, Work,
-    run::{calls, end, inbox, sessions},
+    run::{calls, end, inbox, sessions, waits},
 };
 
 /// Moves a run as far as it can go without anything else happening. Its pending calls have been admitted.
 pub(crate) fn advance_run(tx: &mut Transaction, id: RunId) -> Result<()> {
+    waits::make_way(tx, id)?;
     if calls::wait_for_open(tx, id)? {
         return Ok(());
     }

@@ -1,4 +1,4 @@
-//! The demo behind `make run`: two delegations, played by a real `baton up` against a real git repository.
+//! The demo behind `make run`: a few delegations, played by a real `baton up` against a real git repository.
 
 mod narration;
 mod stage;
@@ -12,7 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::stage::Stage;
 
 /// Each story's title, and what the person asks.
-const STORIES: [(&str, &str); 2] = [
+const STORIES: [(&str, &str); 5] = [
     (
         "A question for the coder, answered within the same turn",
         "What changed in this repository lately? Have the coder agent look at the git log.",
@@ -22,9 +22,19 @@ const STORIES: [(&str, &str); 2] = [
         "Survey this repository with five researchers in parallel: its history, size, languages, largest files \
          and most changed files. Then sum up briefly.",
     ),
+    (
+        "A child says that it is done, and `verify` sends it back",
+        "Spawn a subagent to write the number of commits into COMMITS.txt, and verify it with `test -s COMMITS.txt`.",
+    ),
+    (
+        "A child runs out of budget",
+        "Spawn a subagent with budget: {modelCalls: 2}, a budget of two model calls, to count the authors, then the \
+         merges, then the tags, with one command at a time. Do not resume it.",
+    ),
+    ("The stopped tree goes on, and repeats nothing", "/continue"),
 ];
 
-/// Plays two delegations with a real `baton up` against a real git repository
+/// Plays a few delegations with a real `baton up` against a real git repository
 #[derive(Parser)]
 struct Cli {
     /// Keep the gateway up on 127.0.0.1:18789 afterwards, until Ctrl-C

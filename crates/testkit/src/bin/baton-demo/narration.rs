@@ -1,7 +1,7 @@
 //! Tells who did what, from the transcripts that Baton stored.
 
 use anyhow::{Context, Result};
-use baton_proto::v1::{GetRunResponse, Message, Run, ToolCall, message::Body};
+use baton_proto::v1::{AgentMessageKind, GetRunResponse, Message, Run, ToolCall, message::Body};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -47,6 +47,14 @@ fn deeds(group: &[Message]) -> Vec<String> {
     match &group[0].body {
         Some(Body::Model(model)) if model.tool_calls.is_empty() => vec![format!("replies: {}", excerpt(&model.text))],
         Some(Body::Model(model)) => model.tool_calls.iter().map(call).collect(),
+        Some(Body::Agent(message)) if message.kind() == AgentMessageKind::Check => {
+            vec![format!("is sent back: {}", excerpt(&message.text))]
+        }
+        Some(Body::Announcement(news)) if group.len() == 1 => vec![format!(
+            "is woken: {} ended {}",
+            excerpt(&news.label),
+            if news.error.is_empty() { "well" } else { "short" }
+        )],
         Some(Body::Announcement(_)) => vec![format!("is woken once, with {} results", group.len())],
         _ => Vec::new(),
     }

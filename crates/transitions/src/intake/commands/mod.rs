@@ -5,7 +5,7 @@ mod status;
 use baton_domain::{Folders, RunId, SessionKey, SlashCommand, Verb, command_form, split_command};
 use serde::{Deserialize, Serialize};
 
-use super::{Request, message};
+use super::{Request, message, resume};
 use crate::{
     Error, Idempotency, Outcome, Record, Result, Transaction, Work,
     error::refuse,
@@ -16,7 +16,7 @@ use crate::{
         cancel::{self, Stop},
         end, replies, rights, sessions,
         start::{self, Outside},
-        tree,
+        tree, unfinished,
     },
     tools::subagents,
 };
@@ -60,11 +60,35 @@ pub(super) fn run_command(
     }
     let session = tx.session_or_new(&key)?;
     tx.open_session(session)?;
-    let answer = match answer(tx, &command, &request) {
+    let outcome = match command.verb {
+        Verb::Continue => {
+            let asker = (&key, &request.origin, &request.requester);
+            match tx.all_or_nothing(|tx| resume::last_unfinished(tx, asker, &command.argument)) {
+                // A new request stands for the command, so that whoever asked waits for its reply.
+                Ok(root) if tx.run(root)?.revision == 0 => {
+                    tx.run_mut(root)?.idempotency = idempotency;
+                    return Ok(root);
+                }
+                outcome => outcome.map(|_| "Going on.".to_owned()),
+            }
+        }
+        _ => answer(tx, &command, &request),
+    };
+    let answer = match outcome {
         Err(Error::Refused(refusal)) => format!("That did not work: {refusal}."),
         answer => answer?,
     };
-    let actor = Actor::new(tx.session(&key)?.clone(), request.requester);
+    record(tx, request, idempotency, answer)
+}
+
+/// Stores a request that the runtime has answered itself.
+pub(super) fn record(
+    tx: &mut Transaction,
+    request: Request,
+    idempotency: Option<Idempotency>,
+    answer: String,
+) -> Result<RunId> {
+    let actor = Actor::new(tx.session(&request.session)?.clone(), request.requester);
     let outside = Outside { text: &request.text, origin: request.origin, folders: Folders::default(), idempotency };
     let id = start::request(tx, actor, Work::Command, outside)?;
     replies::say(tx, id, answer)?;
@@ -80,7 +104,12 @@ fn answer(tx: &mut Transaction, command: &SlashCommand, request: &Request) -> Re
             match cancel::on_behalf_of(tx, &request.requester, &work, Stop::Command)? {
                 0 if work.is_empty() => "Nothing is running.".to_owned(),
                 0 => "Nothing of yours is running.".to_owned(),
-                _ => "Stopped.".to_owned(),
+                _ => match tx.session(key)?.unfinished.filter(|id| work.contains(id)) {
+                    Some(id) if tx.run(id)?.total_usage.model_calls > 0 => {
+                        format!("Stopped.{}\n{}", unfinished::account(tx, id)?, unfinished::HOW_TO_GO_ON)
+                    }
+                    _ => "Stopped.".to_owned(),
+                },
             }
         }
         Verb::New => {
@@ -93,7 +122,7 @@ fn answer(tx: &mut Transaction, command: &SlashCommand, request: &Request) -> Re
         Verb::Subagents => order_subagents(tx, request, argument)?,
         Verb::Agents => status::describe_agents(tx, key),
         Verb::Approve | Verb::Deny => decide(tx, command, request)?,
-        Verb::Help => status::describe_commands(tx, key)?,
+        Verb::Help | Verb::Continue => status::describe_commands(tx, key)?,
     })
 }
 

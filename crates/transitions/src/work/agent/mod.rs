@@ -1,13 +1,15 @@
 //! An agent's run: how a turn begins, what it does next, and what wakes the run for another.
 
+mod checks;
 mod names;
 pub(super) mod reply;
+mod warnings;
 
 use baton_domain::{EntryBody, RunId, split_command};
 
 use crate::{
-    Cause, Error, Mailbox, Outcome, Result, Transaction, Turn, Wait,
-    run::{budget, calls, corrections, end, inbox, join, loops, turn},
+    Cause, Error, Mailbox, Opening, Outcome, Result, Transaction, Turn, Verdict, Wait,
+    run::{budget, calls, corrections, end, inbox, join, loops, turn, unfinished},
 };
 
 /// Moves a run that has no open call.
@@ -38,8 +40,12 @@ fn advance_between_turns(tx: &mut Transaction, id: RunId) -> Result<()> {
     if run.awaits_children() {
         return tx.set_wait(id, Wait::Children);
     }
-    let outcome = run.failure().cloned().map_or(Outcome::Done, Outcome::Failed);
-    end::close(tx, id, outcome)
+    if run.failure().is_none() && checks::advance(tx, id)? {
+        return Ok(());
+    }
+    let Some(failure) = tx.run(id)?.failure().cloned() else { return end::close(tx, id, Outcome::Done) };
+    unfinished::tell(tx, id, &format!("The request failed: {}", failure.text))?;
+    end::close(tx, id, Outcome::Failed(failure))
 }
 
 /// Gives a run its session's turn, and adds its message or its children's announcements to the transcript.
@@ -49,6 +55,11 @@ pub(super) fn begin_turn(tx: &mut Transaction, id: RunId, message: Option<Mailbo
     let mut turn = Turn::default();
     if let Some(message) = message {
         names::tell_if_changed(tx, &key, id)?;
+        warnings::tell_deadline(tx, id)?;
+        let opening = Opening::At(tx.session(&key)?.length);
+        if let Some(agent) = tx.run_mut(id)?.agent_mut() {
+            agent.opening.get_or_insert(opening);
+        }
         for message in tx.take_pending(message)? {
             if let EntryBody::User { text, .. } = &message.body {
                 turn.command = split_command(text).map(|(name, _)| name.to_owned());
@@ -63,10 +74,15 @@ pub(super) fn begin_turn(tx: &mut Transaction, id: RunId, message: Option<Mailbo
     let session = tx.session_mut(&key)?;
     turn.woken_by = first_announcement..session.length;
     session.turn = Some(id);
-    if let Some(agent) = tx.run_mut(id)?.agent_mut() {
+    let run = tx.run_mut(id)?;
+    run.findings = Default::default();
+    if let Some(agent) = run.agent_mut() {
         agent.turn = Some(Box::new(turn));
         agent.turns += 1;
         agent.failure = None;
+        if let Some(checks) = &mut agent.checks {
+            checks.verdict = Verdict::Open;
+        }
     }
     tx.wake_run(id);
     tx.set_wait(id, Wait::Calls)
@@ -77,6 +93,7 @@ fn prepare_model_call(tx: &mut Transaction, id: RunId) -> Result<()> {
         Err(Error::Refused(refusal)) => return turn::fail(tx, id, Cause::Budget.failure(refusal.text)),
         reserved => reserved?,
     }
+    warnings::before_model_call(tx, id)?;
     corrections::deliver(tx, id)?;
     calls::wait_for_runner(tx, id)
 }

@@ -141,19 +141,10 @@ fn say_remarks(tx: &mut Transaction, id: RunId) -> Result<()> {
     let key = run.session.clone();
     let may_be_silent =
         run.agent().is_some_and(|agent| agent.skipped) || (run.parent.is_none() && key.kind() == SessionKind::Group);
-    let spoke_at = run.turn().map(|turn| turn.spoke_at.clone()).unwrap_or_default();
+
     if may_be_silent || !would_end_in_silence(tx, id)? {
         return Ok(());
     }
-    let (mut newest_first, mut bytes) = (Vec::new(), 0);
-    for seq in spoke_at.into_iter().rev() {
-        let Some(EntryBody::Model(reply)) = tx.entry(&key, seq)?.map(|entry| entry.body) else { continue };
-        bytes += reply.text.len();
-        if bytes > limits::MESSAGE_BYTES {
-            break;
-        }
-        newest_first.push(control_words::strip(&reply.text).trim().to_owned());
-    }
-    newest_first.reverse();
-    replies::say(tx, id, newest_first.join("\n\n"))
+    let remarks = replies::remarks(tx, id)?;
+    replies::say(tx, id, remarks)
 }

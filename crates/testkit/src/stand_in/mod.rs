@@ -1,5 +1,7 @@
 //! The demos' script in place of a model. It picks among a few errands, and says only what their commands printed.
 
+mod promises;
+
 use std::time::Duration;
 
 use serde_json::json;
@@ -78,6 +80,9 @@ pub fn play_on(server: ModelServer) -> ModelServer {
     server.on(MODEL, |prompt| {
         let asked = prompt.messages.iter().rposition(|message| matches!(message, Message::User(_))).unwrap_or(0);
         let [request, steps @ ..] = &prompt.messages[asked..] else { return say("Nobody asked me anything.") };
+        if let Some(reply) = promises::play(prompt) {
+            return reply.after(THINKING);
+        }
         match SURVEY.iter().chain([&CHANGES]).find(|errand| request.text().contains(errand.brief)) {
             Some(errand) => work(errand, steps),
             // The coder was asked directly, and has been told that it cannot send to itself.
@@ -113,7 +118,7 @@ fn respond(prompt: &Prompt) -> Reply {
     let (fresh, last) = (prompt.fresh_text(), prompt.fresh().last().map(Message::text).unwrap_or_default());
     // A result that was only noted is followed by a question, in the same message.
     let last = last.rsplit("\n\n").next().unwrap_or_default();
-    if last.ends_with("\"\"\"") {
+    if last.ends_with("\"\"\"") || last.contains("The runtime's receipt") {
         let reports =
             fresh.lines().filter(|line| SURVEY.iter().chain([&FILES]).any(|errand| line.starts_with(errand.heading)));
         return say(&reports.fold("The researchers are back.".to_owned(), |all, report| all + "\n- " + report));
