@@ -172,7 +172,7 @@ async fn refused_spawns_leave_no_child_and_do_not_end_the_turn() {
     let calls = [
         (json!({"task": "Write.", "model": "nobody/nothing"}), "mock/opus"),
         (json!({"task": "Write.", "agentId": "coder"}), "allowAgents"),
-        (json!({"task": "Write.", "context": "fork"}), "fork"),
+        (json!({"task": "Write.", "runtime": "acp"}), "outside agent"),
         (json!({"task": "Write.", "thread": true}), "session"),
         (json!({"task": " "}), "task"),
     ];

@@ -6,6 +6,7 @@
 
 mod chat;
 mod cli;
+mod coders;
 mod config;
 mod context;
 mod costs;

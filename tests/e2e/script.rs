@@ -144,3 +144,8 @@ pub async fn gone(process: u32) {
 pub fn undated(request: &str) -> String {
     request.strip_prefix("(Now: ").and_then(|rest| rest.split_once(")\n")).map_or(request, |(_, text)| text).to_owned()
 }
+
+/// A path in this repository.
+pub fn in_repository(path: &str) -> std::path::PathBuf {
+    std::path::PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}

@@ -99,8 +99,15 @@ impl Ledger {
         }
         for (key, entries) in &changes.entries {
             for entry in entries {
-                promises::joins_its_transcript(self.transcripts.entry(key.clone()).or_default(), entry);
-                self.entries.entry(entry.run).or_default().push(entry.clone());
+                // A fork begins where its parent's context does, with copies of that one's entries.
+                let start = if self.sessions[key].fork.is_some() { entry.seq.0 } else { 0 };
+                promises::joins_its_transcript(
+                    self.transcripts.entry(key.clone()).or_insert((start, BTreeSet::new())),
+                    entry,
+                );
+                if self.runs.get(&entry.run).is_none_or(|run| run.session == *key) {
+                    self.entries.entry(entry.run).or_default().push(entry.clone());
+                }
             }
         }
         for (key, row) in changes.records.iter().filter(|(_, row)| row.changed) {

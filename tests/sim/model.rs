@@ -35,6 +35,7 @@ pub fn config(rng: &mut Rng) -> LiveConfig {
         "models": {"providers": {"mock": {"baseUrl": "http://model.invalid/v1", "api": "openai-completions"}}},
         "agents": {"entries": {"main": agent(rng), "coder": agent(rng), "critic": agent(rng)}},
         "tools": {"sessions": {"visibility": pick(rng, &["tree", "all"])}, "agentToAgent": {"enabled": true}},
+        "acp": {"agents": {"outside": {"command": "outside"}}},
         "session": {"agentToAgent": {"maxPingPongTurns": rng.u32(0..=2)}},
         "channels": {"telegram": {"botToken": "1:token", "dmPolicy": "open", "allowFrom": [OWNER, "*"]}},
     });
@@ -64,7 +65,10 @@ pub fn random_reply(rng: &mut Rng) -> ModelMessage {
 
 /// The command is unique, so that a repeat of it can be seen.
 fn workspace_call(rng: &mut Rng) -> (&'static str, Value) {
-    (pick(rng, &["exec", "write", "read"]), json!({"command": format!("job {}", rng.u64(..))}))
+    (
+        pick(rng, &["exec", "write", "read"]),
+        json!({"command": format!("job {}", rng.u64(..)), "background": rng.u8(..6) == 0}),
+    )
 }
 
 pub fn session_call(rng: &mut Rng) -> (&'static str, Value) {
@@ -82,10 +86,12 @@ pub fn session_call(rng: &mut Rng) -> (&'static str, Value) {
         4..=7 => (
             "sessions_spawn",
             json!({
-                "task": "Work.", "label": pick(rng, &LABELS), "agentId": pick(rng, &AGENTS),
+                "task": "Work.", "label": pick(rng, &LABELS), "agentId": pick(rng, &[&AGENTS[..], &["", "", "outside"]].concat()),
                 "deliver": pick(rng, &["", "parent", "channel", "none"]), "cleanup": pick(rng, &["", "", "delete"]),
                 "verify": (0..pick(rng, &[0, 0, 1, 2])).map(|_| format!("check {}", rng.u64(..))).collect::<Vec<_>>(),
                 "budget": {"modelCalls": pick(rng, &[0, 0, 2])},
+                "worktree": rng.u8(..5) == 0,
+                "context": pick(rng, &["", "", "", "fork"]),
                 "runTimeoutSeconds": pick(rng, &[0, 3, 300]),
                 "finally": (0..pick(rng, &[0, 0, 2])).map(|_| format!("step {}", rng.u64(..))).collect::<Vec<_>>(),
             }),

@@ -6,15 +6,19 @@ use baton_config::LiveConfig;
 use baton_domain::{CallId, Ending, Entry, EntryBody, Origin};
 use baton_store::Store;
 use baton_transitions::{
-    ApiCall, ApiCallState, CallState, Changes, Engine, OnEnd, PostContent, Run, RunKind, Session, Snapshot, Wait,
-    Waiting,
+    ApiCall, ApiCallState, CallState, Changes, CheckoutState, Engine, OnEnd, PostContent, Run, RunKind, Session,
+    Snapshot, Wait, Waiting,
 };
 use serde_json::Value;
 
 use crate::{history::now, ledger::Ledger};
 
 /// The hard cases, each with a phrase that shows that a history has reached it.
-pub const SITUATIONS: [(&str, &str); 15] = [
+pub const SITUATIONS: [(&str, &str); 19] = [
+    ("background commands that ended", "sessionId "),
+    ("worktrees", "a git worktree"),
+    ("forks", "now a fork"),
+    ("outside agents reloaded", "interrupted by a restart"),
     ("checks that failed for good", "its check"),
     ("questions answered", "\"answer\":"),
     ("children warned", "nearly spent"),
@@ -160,15 +164,29 @@ pub fn hold_at_the_end(ledger: &Ledger) {
         assert!(has_run_all, "{run:#?} skipped a finally step");
         assert!(run.api_call().is_none_or(ApiCall::is_answered), "{run:#?} left its caller waiting");
         assert!(run.holds == 0 || !ledger.stored.contains(&run.id), "{run:#?}");
-        if run.parent.is_some() {
+        if run.process().is_some() {
+            exit_is_told_once(ledger, run);
+        } else if run.parent.is_some() {
             reported_once(ledger, run);
         }
     }
     assert!(ledger.transcripts.values().all(|(_, open)| open.is_empty()), "a call never had a result");
     assert!(ledger.sessions.values().all(|session| session.is_idle() && session.turn.is_none()));
+    let has_folder = |session: &Session| session.checkout.as_ref().is_some_and(|it| it.state != CheckoutState::Absent);
+    assert!(
+        !ledger.sessions.values().any(|session| session.is_archived() && has_folder(session)),
+        "a worktree was left"
+    );
     assert!(ledger.mailboxes.is_empty(), "never delivered: {:?}", ledger.mailboxes);
     let left: Vec<_> = ledger.records.iter().filter(|(kind, _)| !["sender", "threadless"].contains(kind)).collect();
     assert!(left.is_empty(), "left behind: {left:?}");
+}
+
+fn exit_is_told_once(ledger: &Ledger, run: &Run) {
+    let readers = [run.id, run.parent.as_ref().unwrap().run];
+    let entries = readers.iter().filter_map(|id| ledger.entries.get(id)).flatten();
+    let told = entries.filter(|entry| entry.body.text().starts_with(&format!("sessionId {}", run.id))).count();
+    assert_eq!(told, usize::from(run.process().unwrap().is_reported), "{run:#?}");
 }
 
 fn reported_once(ledger: &Ledger, run: &Run) {
@@ -176,8 +194,10 @@ fn reported_once(ledger: &Ledger, run: &Run) {
     let entries = || ledger.entries.get(&parent.id).into_iter().flatten();
     let announced = ledger.announced.iter().filter(|id| **id == run.id).count();
     let noted = entries().filter(|entry| entry.body.announced_run() == Some(run.id)).count();
-    // A child that is still at its `finally` steps stays out of a conversation that was reset.
-    let is_forgotten = noted == 0 && ledger.has_reset && run.agent().is_some_and(|it| !it.finally.done.is_empty());
+    // A child that is still at its `finally` steps, or saving its worktree, stays out of a conversation that was reset.
+    let has_worktree = ledger.sessions.get(&run.session).is_none_or(|session| session.checkout.is_some());
+    let has_closed_slowly = has_worktree || run.agent().is_some_and(|it| !it.finally.done.is_empty());
+    let is_forgotten = noted == 0 && ledger.has_reset && has_closed_slowly;
     assert!(noted == announced || is_forgotten, "an announcement must reach the transcript once: {run:#?}");
 
     let results = entries().filter_map(|entry| match &entry.body {
@@ -194,7 +214,9 @@ fn reported_once(ledger: &Ledger, run: &Run) {
     let steps = parent.flow().into_iter().flat_map(|flow| &flow.steps);
     let stepped = steps.filter(|step| step.run == Some(run.id) && step.ending == run.ending()).count();
     // A caller that was stopped inside a send has "cancelled" as that call's result.
-    let is_covered = parent.ending() != Some(Ending::Ok) && run.ending() == Some(Ending::Cancelled);
+    // A send that was already saving its worktree then keeps the ending that it had.
+    let was_overtaken = run.ending() == Some(Ending::Cancelled) || has_closed_slowly;
+    let is_covered = parent.ending() != Some(Ending::Ok) && was_overtaken;
     let reports = announced + inline + stepped;
     assert!(
         reports == 1 || (reports == 0 && is_covered && run.kind() != RunKind::Spawn),
@@ -240,7 +262,8 @@ pub fn tables_agree(store: &Store, config: &LiveConfig, ledger: &Ledger) {
 }
 
 fn accounted_for(ledger: &Ledger, root: &Run, replies: &[String]) {
-    let own = ledger.posts.iter().filter(|post| post.run.is_some_and(|run| ledger.runs[&run].source.root == root.id));
+    let is_own = |run: &Run| run.source.root == root.id && run.process().is_none();
+    let own = ledger.posts.iter().filter(|post| post.run.is_some_and(|run| is_own(&ledger.runs[&run])));
     let posted = own.filter_map(|post| if let PostContent::Markdown(text) = &post.content { Some(text) } else { None });
     let expected = if root.source.origin == Origin::Api { &[] } else { replies };
     assert!(posted.eq(expected), "a reply was not posted once: {root:#?}");

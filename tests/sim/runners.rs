@@ -2,11 +2,12 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use baton_domain::site::{Prepared, Saved, own_calls};
 use baton_proto::{
     RUNNER_PROTOCOL,
     registry::v1::{
         self as pb, claim_request, claim_response::Message, commit_request::Outcome, directive::Action,
-        runner_service_server::RunnerService,
+        outside_step::Step, runner_service_server::RunnerService,
     },
     v1, wire,
 };
@@ -196,7 +197,11 @@ impl Turn {
     /// Begins what a directive asks for. Returns false if it ends the turn.
     fn follow(&mut self, directive: pb::Directive, begun: &mut BTreeMap<String, pb::Lease>) -> bool {
         if let Some(Action::RunTools(tools)) = &directive.action {
-            let changing: Vec<_> = tools.calls.iter().filter(|call| call.tool != "read").collect();
+            let changing: Vec<_> = tools
+                .calls
+                .iter()
+                .filter(|call| call.tool != "read" && !call.tool.starts_with(own_calls::PREFIX))
+                .collect();
             assert!(!tools.calls.is_empty() && changing.len() <= 1, "changing tools must run one at a time: {tools:?}");
             for call in changing {
                 // What a model ordered must never run again, in this run or in one that resumes it.
@@ -221,10 +226,27 @@ impl Turn {
             (_, 1) => Outcome::Failure("the model is retired".into()),
             (Action::RunTools(tools), _) => {
                 let v1::ToolCall { call_id, tool, arguments } = pick(rng, &tools.calls);
-                if roll < 8 && tool == "exec" && !arguments.contains("elevated") {
+                if tool == own_calls::OUTSIDE && roll < 30 {
+                    let call = Some(v1::ToolCall { tool: "tool".into(), ..Default::default() });
+                    let steps = [
+                        Step::Opened("one".into()),
+                        Step::Opened(String::new()),
+                        Step::Asks("Patch".into()),
+                        Step::Waits(true),
+                        Step::Worked(pb::OutsideWork { call, ..Default::default() }),
+                    ];
+                    Outcome::Outside(pb::OutsideStep { step: Some(pick(rng, &steps)) })
+                } else if roll < 8 && tool == "exec" && !arguments.contains("elevated") {
                     Outcome::Unconfinable(pb::Unconfinable { call_id, reason: "no Landlock".into() })
                 } else {
-                    let result = v1::ToolResult { call_id, tool, output: "done".into(), failed: false };
+                    let output = match tool.as_str() {
+                        own_calls::CHORE if call_id == "prepare" => {
+                            serde_json::json!(Prepared { base: Some("0".into()), ..Default::default() }).to_string()
+                        }
+                        own_calls::CHORE => serde_json::json!(Saved::default()).to_string(),
+                        _ => "done".into(),
+                    };
+                    let result = v1::ToolResult { call_id, tool, output, failed: roll == 9 };
                     Outcome::Tool(pb::ToolOutcome {
                         result: Some(result),
                         exit_code: Some(rng.i32(0..=1)),

@@ -6,11 +6,11 @@ use std::{
     sync::Arc,
 };
 
-use baton_domain::{AgentId, ModelRef, policy::Policy};
+use baton_domain::{AgentId, ModelRef, policy::Policy, text::fold};
 
 use crate::{
-    Agent, Diagnostic, Environment, Error, Gateway, Loader, McpServer, ModelSpec, OpenClaw, Provider, Secrets,
-    SkillSettings, UnknownProvider, WebFetch, agents,
+    Agent, Diagnostic, Environment, Error, Gateway, Loader, McpServer, ModelSpec, OpenClaw, OutsideEntry, Provider,
+    Secrets, SkillSettings, UnknownProvider, WebFetch, agents,
     channels::{self, Channels},
     file::File,
     gateway, mcp, models,
@@ -37,6 +37,8 @@ pub struct Config {
     pub web_fetch: WebFetch,
     /// The enabled servers of `mcp.servers`, by name.
     pub mcp_servers: BTreeMap<String, McpServer>,
+    /// `acp.agents`.
+    pub outside_agents: BTreeMap<AgentId, OutsideEntry>,
     /// `skills`.
     pub skills: SkillSettings,
     /// Holds the database, the generated token and the default workspaces. It may not exist yet.
@@ -104,13 +106,20 @@ impl Config {
         if file.agents.defaults.names_a_model() {
             default_model.successors.clear();
         }
+        let outside_agents = file.acp.resolve(file.plugins.outside_agents(), resolver);
         let team = agents::Team {
+            outside_agents: outside_agents.keys().cloned().collect(),
             tools: &file.tools,
             catalog: &catalog,
             providers: &providers,
             default_model: &default_model.first,
         };
         let (mut policy, agents) = team.resolve(&file.agents, resolver);
+        policy.outside_agents =
+            outside_agents.iter().map(|(id, entry)| (id.clone(), entry.description.clone())).collect();
+        policy
+            .outside_agents
+            .sort_by_key(|(id, _)| file.acp.default_agent.as_deref().map(fold).as_deref() != Some(id.as_str()));
         file.session.apply_to(&mut policy, resolver);
         let chats = channels::Sections {
             channels: &file.channels,
@@ -129,6 +138,7 @@ impl Config {
             mcp_servers: mcp::resolve(file.mcp, resolver),
             skills: skills::resolve(file.skills, resolver),
             policy: Arc::new(policy),
+            outside_agents,
             agents,
             providers,
             state_dir: resolver.state_dir.clone(),

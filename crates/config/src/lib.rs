@@ -6,6 +6,7 @@
 
 pub mod channels;
 
+mod acp;
 mod agents;
 mod config;
 mod diagnostic;
@@ -23,6 +24,7 @@ mod session;
 mod skills;
 mod tools;
 
+pub use acp::OutsideEntry;
 pub use agents::{Agent, SandboxPaths};
 pub use config::Config;
 pub use diagnostic::{Diagnostic, Error};

@@ -6,11 +6,13 @@ pub mod control_words;
 pub mod json;
 pub mod limits;
 pub mod policy;
+pub mod site;
 pub mod text;
 pub mod tools;
 pub mod written_call;
 
 mod arguments;
+mod attachment;
 mod content;
 mod digest;
 mod folders;
@@ -28,6 +30,7 @@ mod transcript;
 mod usage;
 
 pub use arguments::{ArgumentError, Arguments};
+pub use attachment::{Attachment, Upload, plain_file_name};
 pub use content::{BlobId, Content, Part};
 pub use digest::Digest;
 pub use folders::{Folder, Folders};

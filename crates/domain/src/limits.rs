@@ -62,3 +62,12 @@ pub const VERIFY_ATTEMPTS: u32 = 20;
 
 /// The most bytes of a failed check's output that a child is shown. A longer one loses its middle.
 pub const CHECK_OUTPUT_BYTES: usize = 8 << 10;
+
+/// The most files that one spawn or message brings.
+pub const ATTACHMENTS: usize = 50;
+
+/// The most bytes in a file whose content a spawn gives.
+pub const ATTACHMENT_BYTES: usize = 1 << 20;
+
+/// The most bytes in all such files of one spawn.
+pub const ATTACHMENTS_BYTES: usize = 5 << 20;

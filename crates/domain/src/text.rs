@@ -45,6 +45,25 @@ pub fn span_in_words(span: std::time::Duration) -> String {
     }
 }
 
+/// The end of a text, of at most `bytes`.
+pub fn last_bytes(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
+/// The start of the last line that is not blank.
+pub fn last_line(text: &str) -> String {
+    excerpt(text.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or_default(), 200)
+}
+
+/// A program's output without the lines that a carriage return has overwritten, as those of a progress bar are.
+pub fn as_terminal_shows(output: &str) -> String {
+    let shown = output.split_inclusive('\n').map(|line| {
+        let last_word = line.trim_end_matches(['\r', '\n']).rfind('\r');
+        &line[last_word.map_or(0, |at| at + 1)..]
+    });
+    shown.collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::fold;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::{CallId, ModelRef, Receipt, RunId, Seq, SessionKey, Timestamp, Usage};
+use crate::{Attachment, CallId, ModelRef, Receipt, RunId, Seq, SessionKey, Timestamp, Usage};
 
 /// One item of a transcript.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -39,6 +39,11 @@ pub enum EntryBody {
         kind: AgentMessageKind,
         /// The words.
         text: String,
+    },
+    /// The files that came with the message after it.
+    Files {
+        /// The files.
+        files: Vec<Attachment>,
     },
     /// What the model answered.
     Model(ModelReply),
@@ -96,7 +101,7 @@ impl EntryBody {
             Self::Model(reply) => &reply.text,
             Self::ToolResult { output, .. } => &output.text,
             Self::Announcement(announcement) => &announcement.result,
-            Self::Retraction { .. } => "",
+            Self::Files { .. } | Self::Retraction { .. } => "",
         }
     }
 
@@ -122,6 +127,8 @@ pub enum AgentMessageKind {
     Question,
     /// A `verify` command that failed, and its output.
     Check,
+    /// A background command has ended.
+    Exit,
 }
 
 /// One complete answer of a model.

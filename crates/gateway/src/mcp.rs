@@ -61,9 +61,10 @@ pub(crate) fn route(gateway: Gateway) -> MethodRouter<Gateway> {
 struct SessionTools(Gateway);
 
 impl SessionTools {
-    /// An MCP client has no turn to yield, and no parent to ask.
+    /// An MCP client has no turn to yield, no parent to ask and no commands.
     fn offers(&self, tool: SessionTool) -> bool {
-        !matches!(tool, SessionTool::Yield | SessionTool::AskParent) && self.0.check_invocable(tool.name()).is_ok()
+        !matches!(tool, SessionTool::Yield | SessionTool::AskParent | SessionTool::Process)
+            && self.0.check_invocable(tool.name()).is_ok()
     }
 }
 

@@ -93,7 +93,7 @@ impl Registry {
 
     pub(crate) async fn spawn(&self, mut request: SpawnRequest) -> Result<SpawnResponse, Status> {
         let tools = request.tools.as_ref().map_or(0, |tools| tools.allow.len() + tools.deny.len());
-        check_items(request.finally.len() + request.verify.len() + tools)?;
+        check_items(request.finally.len() + request.verify.len() + request.attachments.len() + tools)?;
         make_repeatable(&mut request.request_id);
         let request = &request;
         self.call("Spawn", |mut registry| async move { registry.spawn(request.clone()).await }).await

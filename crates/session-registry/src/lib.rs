@@ -8,6 +8,7 @@ mod control;
 mod conversations;
 mod damage;
 mod metrics;
+mod outputs;
 mod registry;
 mod replica;
 mod runners;

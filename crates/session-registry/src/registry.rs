@@ -17,6 +17,7 @@ use tonic::Status;
 use crate::{
     conversations::Conversations,
     metrics::Metrics,
+    outputs::Outputs,
     runners::{BrokenStream, FreeSlot, Pool},
     signals::{Hub, Signal},
     status::status,
@@ -29,6 +30,7 @@ pub(crate) struct Registry {
     pub hub: Hub,
     pub pool: Pool,
     pub metrics: Metrics,
+    pub outputs: Arc<Outputs>,
     pub shutdown: CancellationToken,
     /// The replica is not ready until the sweep has written something again.
     pub write_has_failed: AtomicBool,
@@ -56,8 +58,8 @@ impl Registry {
     ) -> (Arc<Self>, Queues) {
         let (hub, hints) = Hub::new(store.bus().is_some());
         let (pool, broken) = Pool::new();
-        let (write_has_failed, conversations) = Default::default();
-        let registry = Self { store, config, hub, pool, metrics, shutdown, write_has_failed, conversations };
+        let (write_has_failed, conversations, outputs) = Default::default();
+        let registry = Self { store, config, hub, pool, metrics, shutdown, write_has_failed, conversations, outputs };
         (Arc::new(registry), Queues { hints, broken })
     }
 
@@ -146,7 +148,7 @@ impl Registry {
         transition: impl FnOnce(&mut Engine) -> baton_transitions::Result<T>,
     ) -> baton_store::Result<(T, Effects)> {
         let policy = self.config.current().policy.clone();
-        let mut engine = Engine::new(tables, &policy, trace);
+        let mut engine = Engine::new(tables, &policy, trace).showing(&*self.outputs);
         let value = transition(&mut engine)?;
         // New work must not overtake what waits in the queue.
         let fresh = if self.pool.has_backlog() { Vec::new() } else { engine.ready_runs() };
@@ -190,6 +192,11 @@ impl Registry {
 
     /// Acts on a signal of this replica or another.
     pub(crate) fn receive(&self, signal: Signal) {
+        match &signal {
+            Signal::Output(_, piece) => self.outputs.add(piece),
+            Signal::Run { id, settled: true, .. } => self.outputs.forget(*id),
+            _ => {}
+        }
         match signal {
             Signal::Ready => self.pool.note_backlog(),
             Signal::Revoked(lease) => self.pool.revoke(lease),

@@ -6,7 +6,7 @@ use baton_domain::{Epoch, RunId, RunnerId};
 use baton_proto::{
     WireError, parse,
     registry::v1::{self as pb, claim_request::Message},
-    v1::TextDelta,
+    v1::{CommandOutput, TextDelta},
 };
 use futures::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
@@ -124,8 +124,17 @@ impl Pool {
 
     /// Passes text on to watchers, if the stream has room for it.
     pub fn show(&self, delta: TextDelta) {
+        self.pass_on(Message::Text(delta));
+    }
+
+    /// The same for a command's output.
+    pub fn show_output(&self, output: CommandOutput) {
+        self.pass_on(Message::Output(output));
+    }
+
+    fn pass_on(&self, message: Message) {
         if let Some(outlet) = &self.state.lock().outlet {
-            let _ = outlet.text.try_send(Message::Text(delta));
+            let _ = outlet.text.try_send(message);
         }
     }
 

@@ -7,14 +7,15 @@ use std::path::{Path, PathBuf};
 
 use baton_config::{Agent, Config, SandboxPaths, Secret};
 use baton_domain::policy::{Sandbox, SandboxMode, WorkspaceAccess};
+use baton_domain::site::{Site, WORK_FOLDER};
 use baton_domain::{Seen, SessionKey};
 use parking_lot::Mutex;
 use uuid::Uuid;
 
 use crate::error::Error;
 use crate::files::FileError;
-use crate::private;
-use crate::reach::{Reach, follow_links};
+use crate::reach::{Intent, Reach, follow_links};
+use crate::{LiveOutput, private};
 
 /// The session that a tool works for.
 #[derive(Clone, Copy)]
@@ -31,6 +32,12 @@ pub struct Caller<'a> {
     pub skill_variables: &'a BTreeMap<String, Secret>,
     /// What it remembers of the files that it has read. Calls keep this up to date.
     pub seen: &'a Mutex<Seen>,
+    /// Where it works, if not in the workspace itself.
+    pub site: Option<&'a Site>,
+    /// What an outside agent's entry adds to its reach.
+    pub further: Option<&'a SandboxPaths>,
+    /// Gets its command's output as that is printed.
+    pub live: Option<&'a LiveOutput>,
 }
 
 /// How tightly a command is held.
@@ -77,9 +84,21 @@ impl Caller<'_> {
     fn folder(&self) -> Result<PathBuf, Error> {
         let workspace = self.workspace()?;
         Ok(match self.sandbox.filter(|sandbox| sandbox.workspace == WorkspaceAccess::None) {
-            Some(sandbox) => self.config.state_dir.join("sandboxes").join(sandbox.folder_of(self.session).to_string()),
+            Some(sandbox) => self.own_folder(sandbox),
             None => workspace.to_owned(),
         })
+    }
+
+    fn own_folder(&self, sandbox: Sandbox) -> PathBuf {
+        self.config.state_dir.join("sandboxes").join(sandbox.folder_of(self.session).to_string())
+    }
+
+    /// The folder below which the files that it is sent are put. A workspace that it may only read is left as it is.
+    pub fn inbox(&self) -> Option<PathBuf> {
+        match self.sandbox {
+            Some(sandbox) if sandbox.workspace == WorkspaceAccess::ReadOnly => Some(self.own_folder(sandbox)),
+            _ => self.working_folder(),
+        }
     }
 
     fn mode(&self) -> SandboxMode {
@@ -112,7 +131,12 @@ impl Caller<'_> {
     pub(crate) fn further_paths(&self) -> Result<SandboxPaths, Error> {
         let paths = &self.agent()?.sandbox_paths;
         let own = self.config.policy.agent(self.session.agent()).and_then(|agent| agent.sandbox.of(self.session, None));
-        Ok(if self.sandbox == own { paths.clone() } else { SandboxPaths::default() })
+        let mut paths = if self.sandbox == own { paths.clone() } else { SandboxPaths::default() };
+        if let Some(more) = self.further {
+            paths.read.extend_from_slice(&more.read);
+            paths.write.extend_from_slice(&more.write);
+        }
+        Ok(paths)
     }
 
     /// Gives the blocking work of finding its [`Reach`], which also makes the working folder.
@@ -124,6 +148,7 @@ impl Caller<'_> {
         let workspaces: Vec<_> = workspaces.collect();
         let (skills, private) = (self.skill_folders.to_vec(), private::paths(self.config));
         let user_home = private::user_home(self.config);
+        let (site, inbox) = (self.site.cloned(), self.inbox().filter(|_| read_only));
         Ok(move || {
             let folder = make_folder(&named, &workspaces)
                 .map_err(|problem| Error::File { path: named.display().to_string(), problem })?;
@@ -137,12 +162,39 @@ impl Caller<'_> {
             let mut readable: Vec<_> = skills.filter(|skill| skill.join("SKILL.md").is_file()).collect();
             readable.extend(further.read.iter().filter_map(|path| follow_links(path, &untrusted)));
             readable.extend(read_only.then(|| folder.clone()));
+            readable.extend(inbox.and_then(|inbox| inbox.canonicalize().ok()));
 
             let private = private.iter().flat_map(|path| private::link_and_target(path)).collect();
             let user_home = user_home.and_then(|home| crate::reach::resolve(&home).ok());
-            Ok(Reach { folder, writable, readable, private, user_home, confined })
+            let reach = Reach { root: folder.clone(), folder, writable, readable, private, user_home, confined };
+            match site {
+                Some(site) => enter(reach, &site),
+                None => Ok(reach),
+            }
         })
     }
+}
+
+/// Moves a reach to a site. This is checked at every call, because a command can swap the folder for a link.
+fn enter(mut reach: Reach, site: &Site) -> Result<Reach, Error> {
+    let refuse = |problem| Error::File { path: site.folder.display().to_string(), problem };
+    let folder = reach.absolute(&site.folder.to_string_lossy()).canonicalize().ok().filter(|real| real.is_dir());
+    if let Some(name) = &site.worktree {
+        let top = reach.root.join(WORK_FOLDER).join("worktrees").join(name);
+        if !reach.may_change(&top) || folder.as_ref().is_none_or(|folder| !folder.starts_with(&top)) {
+            return Err(refuse(FileError::NoWorktree));
+        }
+        let root = reach.root.clone();
+        reach.writable.retain(|writable| *writable != root);
+        reach.writable.push(top);
+        reach.readable.push(root);
+    }
+    let is_open = |folder: &PathBuf| {
+        (reach.may_change(folder) || folder.starts_with(&reach.root))
+            && reach.locate(&folder.to_string_lossy(), Intent::Read).is_ok()
+    };
+    reach.folder = folder.filter(is_open).ok_or_else(|| refuse(FileError::NoSite))?;
+    Ok(reach)
 }
 
 /// Makes a working folder, and gives its real path. One that lies in another workspace must not be a way out of that.

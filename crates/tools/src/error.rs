@@ -20,6 +20,8 @@ pub(crate) enum Error {
     NotRun(String),
     #[error("the command did not run, because it cannot be confined: {0}")]
     Unconfinable(String),
+    #[error("{0}")]
+    Chore(String),
     #[error("the command's supervisor ended without a report, so the outcome is unknown")]
     Unsupervised,
     #[error(transparent)]

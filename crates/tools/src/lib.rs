@@ -7,7 +7,9 @@
 //! baton_tools::prepare_process();
 //! ```
 
+mod acp;
 mod caller;
+mod chores;
 mod error;
 mod exec;
 mod files;
@@ -23,7 +25,9 @@ mod web;
 #[cfg(test)]
 mod tests;
 
+pub use acp::{OutsideAgent, OutsideError, OutsideEvent};
 pub use caller::Caller;
+pub use exec::LiveOutput;
 pub use mcp::McpError;
 pub use toolbox::{Outcome, Toolbox};
 

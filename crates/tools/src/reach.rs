@@ -12,6 +12,8 @@ const MOST_LINKS: usize = 40;
 /// Every path here is absolute and free of symlinks.
 #[derive(Debug, Clone)]
 pub(crate) struct Reach {
+    /// The workspace, or the folder that a sandbox has in its place.
+    pub root: PathBuf,
     /// Where relative paths and commands start.
     pub folder: PathBuf,
     /// The folders and files that it may change. `folder` is among them unless it is read-only.
@@ -52,7 +54,7 @@ impl Reach {
         if real.starts_with("/proc") || self.private_in(root).any(|private| real.starts_with(private)) {
             return Err(FileError::Private);
         }
-        if self.confined && *root == self.folder && self.is_users_setting(&real) {
+        if self.confined && *root == self.root && self.is_users_setting(&real) {
             return Err(FileError::Personal);
         }
         if self.confined && intent == Intent::Change && git::decides_what_runs(&real) {
@@ -95,7 +97,7 @@ impl Reach {
 
     /// Keys and start-up scripts lie in the home folder's hidden entries, which stay closed if it is the workspace.
     fn is_users_setting(&self, real: &Path) -> bool {
-        let home = self.user_home.as_ref().filter(|home| home.starts_with(&self.folder));
+        let home = self.user_home.as_ref().filter(|home| home.starts_with(&self.root));
         let below = home.and_then(|home| real.strip_prefix(home).ok());
         below.is_some_and(|below| below.as_os_str().as_encoded_bytes().starts_with(b"."))
     }

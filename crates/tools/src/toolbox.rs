@@ -1,12 +1,12 @@
 //! The one door to every tool that a runner carries out.
 
 use baton_config::{Config, McpServer};
-use baton_domain::{Arguments, Sighting, ToolCall, ToolDefinition, ToolOutput};
+use baton_domain::{AgentId, Arguments, Attachment, Sighting, ToolCall, ToolDefinition, ToolOutput, site::own_calls};
 use tokio::task::spawn_blocking;
 
 use crate::error::Error;
 use crate::files::Files;
-use crate::{Caller, exec, mcp, redaction, web};
+use crate::{Caller, OutsideAgent, OutsideError, chores, exec, mcp, redaction, web};
 
 /// The tools of one process. Making one starts nothing, and dropping it stops its MCP servers.
 #[derive(Default)]
@@ -68,6 +68,28 @@ impl Toolbox {
         outcome
     }
 
+    /// Starts an outside agent in the caller's folder, and loads its `earlier` session if it can.
+    pub async fn start_outside_agent(
+        &self,
+        caller: Caller<'_>,
+        id: &AgentId,
+        earlier: Option<&str>,
+    ) -> Result<OutsideAgent, OutsideError> {
+        OutsideAgent::start(&self.commands, caller, id, earlier).await
+    }
+
+    /// Whether the caller has a copy of a file that it was sent.
+    pub async fn has_file(&self, caller: Caller<'_>, file: &Attachment) -> bool {
+        tokio::fs::symlink_metadata(caller.inbox().unwrap_or_default().join(file.path())).await.is_ok()
+    }
+
+    /// Gives the caller a copy of a file that it was sent, or says why not.
+    pub async fn keep_file(&self, caller: Caller<'_>, file: &Attachment, bytes: Vec<u8>) -> Result<(), String> {
+        let (inbox, file) = (caller.inbox().ok_or("its agent has no workspace")?, file.clone());
+        let kept = spawn_blocking(move || Files::keep(&inbox, &file, &bytes)).await;
+        kept.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
+    }
+
     async fn dispatch(&self, caller: Caller<'_>, call: &ToolCall) -> Result<Outcome, Error> {
         let arguments = || Arguments::parse(&call.arguments);
         let text = match call.name.as_str() {
@@ -75,6 +97,10 @@ impl Toolbox {
             "write" => return on_disk(caller, call, Files::write).await,
             "edit" => return on_disk(caller, call, Files::edit).await,
             "exec" => return self.commands.run(caller, &arguments()?).await,
+            own_calls::CHORE => {
+                let chore = serde_json::from_str(&call.arguments).map_err(|error| Error::Chore(error.to_string()))?;
+                chores::run(&self.commands, caller, chore).await?
+            }
             "web_fetch" => self.web.fetch(&caller.config.web_fetch, &arguments()?.required("url")?).await?,
             _ => return Ok(self.mcp.call(caller.config, call).await?.into()),
         };

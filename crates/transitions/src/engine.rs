@@ -8,8 +8,8 @@ use baton_domain::{
 };
 
 use crate::{
-    ApprovalId, Assignment, Changes, ChatMessage, Commit, Destination, Directive, Invocation, Invoked, Lease, Pairing,
-    Request, Result, Resumption, Run, Snapshot, Transaction, Wait, intake,
+    ApprovalId, Assignment, Changes, ChatMessage, Commit, Destination, Directive, Invocation, Invoked, Lease,
+    LiveOutputs, Pairing, Request, Result, Resumption, Run, Snapshot, Transaction, Wait, intake,
     run::{self, cancel::Stop},
     tools,
     tx::Wakeup,
@@ -25,6 +25,13 @@ impl<'a> Engine<'a> {
     /// Begins a transaction. The runs that it starts are traced under `trace`, a W3C trace context.
     pub fn new(snapshot: &'a mut dyn Snapshot, policy: &'a Policy, trace: Option<String>) -> Self {
         Self(Transaction::new(snapshot, policy, trace))
+    }
+
+    /// Lets it show the output of running commands.
+    #[must_use]
+    pub fn showing(mut self, outputs: &'a dyn LiveOutputs) -> Self {
+        self.0.outputs = Some(outputs);
+        self
     }
 
     /// Ends the transaction, and returns what must be written.

@@ -35,6 +35,6 @@ pub use intake::{
 };
 pub use run::{Action, Assignment, Directive, model_chain};
 pub use state::*;
-pub use tools::{BridgeArguments, Deliver, PatternName, SpawnArguments, Stay};
-pub use tx::{Blob, Changes, Record, Row, SessionQuery, Snapshot, Transaction, UnreadableRecord};
-pub use work::{Commit, StepResult};
+pub use tools::{Attached, BridgeArguments, Deliver, PatternName, SpawnArguments, Stay};
+pub use tx::{Blob, Changes, LiveOutputs, Record, Row, SessionQuery, Snapshot, Transaction, UnreadableRecord};
+pub use work::{Commit, OutsideStep, StepResult};

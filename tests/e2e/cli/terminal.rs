@@ -139,3 +139,22 @@ async fn chat_completes_commands_outlives_ctrl_c_and_remembers_its_lines() {
     terminal.exits(0).await;
     assert_has(world.read("state/chat-history"), &["Hello?"]);
 }
+
+#[tokio::test]
+async fn commands_and_corrections_work_while_a_run_goes_on() {
+    let world = World::new().await;
+    world.up().await;
+    world.model.script("main", [exec(&format!("echo step-$((6*7)); {}", crate::script::UNTIL_GO)), say("Turned.")]);
+    let Some(terminal) = Terminal::open(&world, &["chat"]) else { return };
+    terminal.prompts().await;
+    terminal.press(&["Go.", "Enter"]);
+    terminal.shows("running exec: step-42").await;
+    terminal.press(&["/status", "Enter"]);
+    terminal.shows("Used so far").await;
+    terminal.press(&["Turn rightt", "BSpace", ".", "Enter", "/status", "Enter", "half a"]);
+    terminal.shows("> half a").await;
+    world.write("main/go", "");
+    terminal.shows("Turned.").await;
+    terminal.shows("main> half a").await;
+    assert_has(crate::script::last_prompt(&world, "main").fresh_text(), &["Turn right."]);
+}

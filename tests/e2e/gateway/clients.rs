@@ -1,6 +1,6 @@
 //! The programs in `examples/clients`, and grpcurl's use of reflection.
 
-use std::{path::PathBuf, process::Stdio};
+use std::process::Stdio;
 
 use baton_testkit::{
     skip,
@@ -9,11 +9,8 @@ use baton_testkit::{
 use tokio::process::Command;
 
 use super::running;
+use crate::script::in_repository;
 use crate::script::{assert_has, say};
-
-fn in_repository(path: &str) -> PathBuf {
-    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
-}
 
 fn address(world: &World) -> String {
     world.url().replace("http://", "")

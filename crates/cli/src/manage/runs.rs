@@ -1,6 +1,8 @@
 //! `baton runs`.
 
-use baton_proto::v1::{CancelRunRequest, GetRunRequest, ListRunsRequest, ResumeRunRequest, Run, SteerRunRequest};
+use baton_proto::v1::{
+    CancelRunRequest, GetRunRequest, ListRunsRequest, ResumeRunRequest, Run, RunKind, SteerRunRequest,
+};
 use uuid::Uuid;
 
 use super::{Limit, PAGE, only, sessions};
@@ -10,7 +12,7 @@ use crate::{
     talk::follow::{Follower, Show},
     view::{
         figures,
-        output::{Format, print, print_json},
+        output::{Format, note, print, print_json},
         table::{Row, print_list},
         text, transcript,
         tree::{self, Tree},
@@ -29,6 +31,11 @@ pub enum Action {
     },
     /// Watch a run until it ends. Ctrl-C only stops watching
     Follow {
+        /// A run's id, or its end [default: the latest request]
+        run: Option<String>,
+    },
+    /// Show what a child with a worktree changed, or each such child of a request
+    Diff {
         /// A run's id, or its end [default: the latest request]
         run: Option<String>,
     },
@@ -94,6 +101,10 @@ impl Action {
                     (find(gateway, run).await?, if format.json { Show::Changes } else { Show::Replies });
                 Error::unless_ok(&Follower::new(gateway, &run_id, show).await?.follow(gateway).await?)
             }
+            Self::Diff { run } => {
+                let run_id = find(gateway, run).await?;
+                diff(gateway, run_id, format).await
+            }
             Self::Cancel { run } => {
                 let request = CancelRunRequest { run_id: find(gateway, Some(run)).await? };
                 let run = gateway.call(Client::cancel_run, request).await?.run.unwrap_or_default();
@@ -147,9 +158,15 @@ impl List {
 /// The id of the run that `name` stands for. Without a name, the latest request's.
 async fn find(gateway: &mut Gateway, name: Option<String>) -> Result<String, Error> {
     let Some(name) = name.map(|name| name.trim().to_lowercase()) else {
-        let latest = gateway.call(Client::list_runs, ListRunsRequest { page_size: 1, ..Default::default() }).await?;
+        let latest = gateway.call(Client::list_runs, ListRunsRequest { page_size: 50, ..Default::default() }).await?;
         let none = || Error::Usage("there are no runs yet; start one with `baton ask`".into());
-        return latest.runs.into_iter().next().map(|run| run.run_id).ok_or_else(none);
+        // Commands, and the removal of a worktree, are not what a person means by the latest request.
+        return latest
+            .runs
+            .into_iter()
+            .min_by_key(|run| run.kind() == RunKind::Command)
+            .map(|run| run.run_id)
+            .ok_or_else(none);
     };
     if let Ok(id) = Uuid::parse_str(&name) {
         return Ok(id.to_string());
@@ -179,6 +196,31 @@ async fn show(gateway: &mut Gateway, run_id: String, format: Format) -> Result<(
     ]);
     let texts = texts.chain(run.finally.iter().map(transcript::finally_step)).chain(approvals);
     texts.filter(|text| !text.is_empty()).try_for_each(|said| print(format_args!("\n{}", text::safe(said.trim_end()))))
+}
+
+async fn diff(gateway: &mut Gateway, run_id: String, format: Format) -> Result<(), Error> {
+    let tree = Tree::from(gateway.call(Client::get_run, GetRunRequest { run_id, tree: true }).await?);
+    let branches: Vec<_> = tree
+        .runs()
+        .filter_map(|run| Some((run, &run.receipt.as_ref().filter(|it| !it.branch.is_empty())?.branch)))
+        .collect();
+    if branches.is_empty() {
+        let receipt = transcript::receipt(tree.top().receipt.as_ref());
+        return Err(Error::Usage(format!(
+            "no run here has ended with changes in a worktree, so there is no patch. {receipt}"
+        )));
+    }
+    for (run, branch) in branches {
+        let request = GetRunRequest { run_id: run.run_id.clone(), tree: false };
+        let patch = gateway.call(Client::get_run, request).await?.run.unwrap_or_default().diff;
+        if format.json {
+            print_json(&serde_json::json!({"runId": run.run_id, "branch": branch, "diff": patch}))?;
+        } else {
+            note(text::line(&format!("{}, on {branch}:", tree::name(run))));
+            print(text::safe(patch.strip_suffix('\n').unwrap_or(&patch)))?;
+        }
+    }
+    Ok(())
 }
 
 fn cancelled(run: &Run) -> String {

@@ -12,10 +12,16 @@ use crate::view::{
     tree::{self, Tree},
 };
 
+/// What a person enters while a run goes on.
+pub enum Input {
+    Decision(ResolveApprovalRequest),
+    Line(String),
+}
+
 /// Asks one question at a time. Without a keyboard, it says how to answer from elsewhere.
 #[derive(Debug)]
 pub struct Approver {
-    keyboard: Option<Keyboard>,
+    pub keyboard: Option<Keyboard>,
     seen: HashSet<String>,
     /// The approval whose question is on the screen.
     asking: Option<String>,
@@ -64,15 +70,16 @@ impl Approver {
         }
     }
 
-    /// The person's decision. It never comes while there is no question.
-    pub async fn decision(&mut self) -> ResolveApprovalRequest {
-        let Some(keyboard) = self.keyboard.as_ref().filter(|_| self.asking.is_some()) else {
-            return std::future::pending().await;
-        };
+    /// What the person enters next: a decision while there is a question, and else a line.
+    pub async fn input(&mut self) -> Input {
+        let Some(keyboard) = self.keyboard.as_mut() else { return std::future::pending().await };
+        if self.asking.is_none() {
+            return Input::Line(keyboard.composed().await);
+        }
         let answer = keyboard.line().await;
         keyboard.mute();
         let approval_id = self.asking.take().unwrap_or_default();
         let approve = ["y", "yes", "/approve", &format!("/approve {approval_id}")].contains(&answer.as_str());
-        ResolveApprovalRequest { approval_id, approve }
+        Input::Decision(ResolveApprovalRequest { approval_id, approve })
     }
 }

@@ -57,7 +57,8 @@ impl Ask {
             let run_id = signals.unless(conversation.send(gateway, self.text.concat(), self.request_id)).await?;
             return if self.format.json { print_json(&serde_json::json!({"runId": run_id})) } else { print(run_id) };
         }
-        let run = conversation.exchange(gateway, self.text.concat(), self.request_id, self.format, signals).await?;
+        let run =
+            conversation.exchange(gateway, self.text.concat(), self.request_id, self.format, signals, None).await?;
         if self.format.json {
             print_json(&run)?;
         }

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use console::style;
 
-use super::{Conversation, Target, ask, editor::Editor};
+use super::{Conversation, Target, ask, editor::Editor, follow::Unused};
 use crate::{
     client::Gateway,
     error::Error,
@@ -24,7 +24,7 @@ pub async fn run(target: Target, gateway: &mut Gateway, signals: &mut Signals) -
         signals.unless(conversation.send(gateway, "/model".to_owned(), None)).await?;
         conversation.model = None;
     }
-    let mut chat = Chat { conversation, gateway, signals };
+    let mut chat = Chat { conversation, gateway, signals, unused: None };
     if io::stdin().is_terminal() { chat.at_terminal().await } else { chat.scripted().await }
 }
 
@@ -32,6 +32,8 @@ struct Chat<'a> {
     conversation: Conversation,
     gateway: &'a mut Gateway,
     signals: &'a mut Signals,
+    /// Absent unless a person is typing.
+    unused: Option<Unused>,
 }
 
 impl Chat<'_> {
@@ -43,7 +45,7 @@ impl Chat<'_> {
         let model = session.map_or_else(|| agent.model.clone(), |session| session.model);
         let greeting = format!("{key} on {model}. /help lists the commands, Ctrl-C stops a run, Ctrl-D leaves.");
         note(style(text::line(&greeting)).for_stderr().dim());
-        while let Some(message) = self.signals.unless(editor.read()).await? {
+        while let Some(message) = self.signals.unless(editor.read(self.unused.get_or_insert_default())).await? {
             match self.turn(message).await {
                 Err(error) if self.signals.terminated() => return Err(error),
                 Err(error) => error.report(),
@@ -68,7 +70,14 @@ impl Chat<'_> {
     }
 
     async fn turn(&mut self, message: String) -> Result<(), Error> {
-        let run = self.conversation.exchange(self.gateway, message, None, Format { json: false }, self.signals);
+        let run = self.conversation.exchange(
+            self.gateway,
+            message,
+            None,
+            Format { json: false },
+            self.signals,
+            self.unused.as_mut(),
+        );
         Error::unless_ok(&run.await?)
     }
 }

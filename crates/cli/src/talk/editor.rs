@@ -13,7 +13,7 @@ use rustyline::{
     error::ReadlineError, highlight::Highlighter, hint::Hinter, history::FileHistory, validate::Validator,
 };
 
-use super::keyboard::Modes;
+use super::{follow::Unused, keyboard::Modes};
 use crate::{
     error::Error,
     setup::create_folder_of,
@@ -60,10 +60,15 @@ impl Editor {
     }
 
     /// The next message, or `None` when the person leaves.
-    pub async fn read(&mut self) -> Result<Option<String>, Error> {
+    pub async fn read(&mut self, unused: &mut Unused) -> Result<Option<String>, Error> {
+        if let Some(line) = unused.lines.pop_front() {
+            return Ok(Some(line).filter(|line| !Self::is_farewell(line)));
+        }
         loop {
+            let begun = std::mem::take(&mut unused.begun);
             let (lines, prompt) = (self.lines.clone(), self.prompt.clone());
-            match tokio::task::spawn_blocking(move || lines.lock().readline(&prompt)).await? {
+            match tokio::task::spawn_blocking(move || lines.lock().readline_with_initial(&prompt, (&begun, ""))).await?
+            {
                 Ok(line) if Self::is_farewell(line.trim()) => return Ok(None),
                 Ok(line) if line.trim().is_empty() => {}
                 Ok(line) => {

@@ -1,6 +1,6 @@
 //! Follows a run to its end. Events make the picture lively; what is printed for good comes from the stored run.
 
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
 
 use baton_proto::v1::{
     CancelRunRequest, GetRunRequest, GetRunResponse, ResolveApprovalRequest, Run, RunStatus, StreamEventsRequest,
@@ -9,7 +9,13 @@ use baton_proto::v1::{
 use tokio::time::{MissedTickBehavior, interval};
 use tonic::Code;
 
-use super::{approver::Approver, draft::Draft, screen::Screen};
+use super::{
+    approver::{Approver, Input},
+    aside,
+    draft::Draft,
+    keyboard::Keyboard,
+    screen::Screen,
+};
 use crate::{
     client::{Client, Gateway},
     error::Error,
@@ -34,6 +40,13 @@ pub enum Show {
     Nothing,
 }
 
+/// What a person typed during a run that is meant for afterwards.
+#[derive(Debug, Default)]
+pub struct Unused {
+    pub lines: VecDeque<String>,
+    pub begun: String,
+}
+
 /// Someone who watches one run.
 #[derive(Debug)]
 pub struct Follower {
@@ -45,6 +58,8 @@ pub struct Follower {
     has_printed: bool,
     screen: Option<Screen>,
     approver: Approver,
+    /// The lines that were typed meanwhile and wait for the run's end.
+    held: Vec<String>,
 }
 
 async fn read(gateway: &mut Gateway, run_id: &str) -> Result<GetRunResponse, Error> {
@@ -64,7 +79,31 @@ impl Follower {
             has_printed: false,
             screen: Screen::open().filter(|_| show != Show::Changes),
             approver: Approver::new(),
+            held: Vec::new(),
         })
+    }
+
+    /// Lets the person type commands and corrections while the run goes on.
+    pub fn take_input(&mut self) {
+        self.approver.keyboard.iter_mut().for_each(Keyboard::compose);
+    }
+
+    /// What was typed and not used: the whole lines, and then the one that was begun.
+    pub fn into_unused(self) -> Unused {
+        Unused {
+            lines: self.held.into(),
+            begun: self.approver.keyboard.as_ref().map(Keyboard::typed).unwrap_or_default(),
+        }
+    }
+
+    async fn hear(&mut self, gateway: &mut Gateway, line: String) -> Result<(), Error> {
+        if !line.is_empty() {
+            self.make_room();
+            let top = self.tree.top();
+            let held = aside::act(gateway, (&top.session_key, &top.run_id), line).await?;
+            self.held.extend(held);
+        }
+        Ok(())
     }
 
     /// Stops the run, and follows it through its `finally` steps.
@@ -111,9 +150,13 @@ impl Follower {
                     Some(Event::Run(run)) if self.needs_reading(&run) => self.refresh(gateway).await?,
                     Some(Event::Run(run)) => self.update(run)?,
                     Some(Event::Text(delta)) if delta.run_id == self.tree.top().run_id => self.draft.push(delta),
+                    Some(Event::Output(output)) => self.tree.show(&output),
                     Some(_) => {}
                 },
-                decision = self.approver.decision() => resolve(gateway, decision).await?,
+                input = self.approver.input() => match input {
+                    Input::Decision(decision) => resolve(gateway, decision).await?,
+                    Input::Line(line) => self.hear(gateway, line).await?,
+                },
                 _ = frames.tick() => self.draw(),
             }
         }
@@ -156,7 +199,8 @@ impl Follower {
     fn draw(&mut self) {
         self.approver.review(&self.tree, &mut self.screen);
         if let Some(screen) = self.screen.as_mut().filter(|_| !self.approver.is_asking()) {
-            screen.draw(self.draft.text(), &self.tree);
+            let typed = self.approver.keyboard.as_ref().map(Keyboard::typed).unwrap_or_default();
+            screen.draw(self.draft.text(), &self.tree, &typed);
         }
     }
 

@@ -5,6 +5,7 @@ pub mod chat;
 pub mod follow;
 
 mod approver;
+mod aside;
 mod draft;
 mod editor;
 mod keyboard;
@@ -55,6 +56,7 @@ impl Conversation {
         request_id: Option<String>,
         format: Format,
         signals: &mut Signals,
+        unused: Option<&mut follow::Unused>,
     ) -> Result<Run, Error> {
         let show = if format.json { follow::Show::Nothing } else { follow::Show::Replies };
         let begin = async {
@@ -63,10 +65,19 @@ impl Conversation {
         };
         // The message may be stored already, so giving up here would leave its run at work unseen.
         let (mut follower, interrupted) = signals.despite_one(begin).await?;
+        if unused.is_some() {
+            follower.take_input();
+        }
         let ended = if interrupted { Err(Error::Interrupted) } else { signals.unless(follower.follow(gateway)).await };
-        match ended {
+        let ended = match ended {
             Err(Error::Interrupted) => signals.unless(follower.cancel(gateway)).await,
             ended => ended,
+        };
+        if let Some(unused) = unused {
+            let later = follower.into_unused();
+            unused.lines.extend(later.lines);
+            unused.begun.push_str(&later.begun);
         }
+        ended
     }
 }

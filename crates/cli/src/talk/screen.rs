@@ -21,16 +21,19 @@ impl Screen {
     }
 
     /// Shows the end of the draft above the tree. Lines that scrolled away could not be erased, so both must fit.
-    pub fn draw(&mut self, draft: &str, tree: &Tree) {
+    pub fn draw(&mut self, draft: &str, tree: &Tree, typed: &str) {
         self.tick += 1;
         let (rows, columns) = self.terminal.size();
-        let height = usize::from(rows).saturating_sub(2);
+        let height = usize::from(rows).saturating_sub(3);
         let frame = tree.frame(self.tick, if draft.is_empty() { height } else { height / 2 });
         let mut lines = text::tail(draft, columns.into(), height.saturating_sub(frame.len() + 1));
         if !lines.is_empty() {
             lines.push(String::new());
         }
         lines.extend(frame);
+        if !typed.is_empty() {
+            lines.extend(text::tail(&format!("> {typed}"), columns.into(), 1));
+        }
         self.replace(lines);
     }
 

@@ -21,6 +21,9 @@ pub fn message(message: &Message) -> String {
         Some(Body::Skill(skill)) => (format!("skill {}", skill.name), skill.text.clone()),
         Some(Body::Notice(notice)) => ("Baton".into(), notice.text.clone()),
         Some(Body::Summary(summary)) => ("summary of earlier messages".into(), summary.text.clone()),
+        Some(Body::Files(sent)) => {
+            ("files".into(), paragraphs(sent.files.iter().map(|file| format!("{} ({} bytes)", file.name, file.size))))
+        }
         Some(Body::Retraction(_)) => {
             ("Baton".into(), "The attempt above is set aside, and its task is done again.".into())
         }

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use baton_proto::v1::{Approval, GetRunResponse, Run, RunKind, RunStatus};
+use baton_domain::text::{as_terminal_shows, last_line};
+use baton_proto::v1::{Approval, CommandOutput, GetRunResponse, Run, RunKind, RunStatus};
 use console::{Style, Term};
 
 use super::{figures, table, text};
@@ -20,6 +21,7 @@ pub fn has_ended(run: &Run) -> bool {
 pub fn name(run: &Run) -> String {
     let name = match run.kind() {
         RunKind::Bridge => "bridge",
+        RunKind::Process => "background",
         _ if run.label.is_empty() => &run.agent_id,
         _ => &run.label,
     };
@@ -59,9 +61,21 @@ impl Tree {
         };
         let is_news = run.revision > known.revision || known.status() == RunStatus::Unspecified;
         if run.revision >= known.revision {
-            *known = run;
+            let is_same_step = run.output.is_empty() && run.phases.last() == known.phases.last();
+            let output = if is_same_step { std::mem::take(&mut known.output) } else { run.output.clone() };
+            *known = Run { output, ..run };
         }
         is_news
+    }
+
+    /// Takes in the latest output of a run's command.
+    pub fn show(&mut self, output: &CommandOutput) {
+        let line = last_line(&as_terminal_shows(&output.text));
+        let run =
+            if output.run_id == self.top.run_id { Some(&mut self.top) } else { self.others.get_mut(&output.run_id) };
+        if let Some(run) = run.filter(|_| output.first || !line.is_empty()) {
+            run.output = line;
+        }
     }
 
     /// The top run and those below it, depth first.
@@ -156,6 +170,7 @@ fn detail(run: &Run) -> String {
     match run.status() {
         RunStatus::Ok => run.request.clone(),
         _ if !run.error.is_empty() => format!("{status}: {}", run.error),
+        _ if !run.output.is_empty() => format!("{}: {}", run.activity, run.output),
         _ if !run.activity.is_empty() => run.activity.clone(),
         _ => status,
     }

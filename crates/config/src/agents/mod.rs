@@ -45,6 +45,8 @@ pub(crate) struct Team<'a> {
     pub catalog: &'a ModelCatalog,
     pub providers: &'a BTreeMap<String, Provider>,
     pub default_model: &'a ModelRef,
+    /// `allowAgents` can name these too.
+    pub outside_agents: Vec<AgentId>,
 }
 
 /// An agent as the file has it, in either layout.
@@ -61,7 +63,8 @@ impl Team<'_> {
         if listed.is_empty() {
             listed.push(Listed { id: AgentId::main(), key: "agents.defaults".to_owned(), section: &implicit });
         }
-        let ids: Vec<_> = listed.iter().map(|agent| agent.id.clone()).collect();
+        let ids: Vec<_> =
+            listed.iter().map(|agent| agent.id.clone()).chain(self.outside_agents.iter().cloned()).collect();
         let default = listed.iter().position(|agent| agent.section.default).unwrap_or(0);
         let defaults = &section.defaults.settings;
         let mut template = AgentPolicy::new(AgentId::main(), self.default_model.clone());

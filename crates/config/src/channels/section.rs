@@ -9,6 +9,7 @@ use super::{
     ChatPlatform,
     access::{DmPolicy, GroupPolicy},
 };
+use crate::acp::EntrySection;
 use crate::{Secret, tools::Rules};
 
 /// The chat platforms.
@@ -245,6 +246,23 @@ pub(crate) struct PluginsSection {
 struct PlatformPlugins {
     telegram: PluginSection,
     discord: PluginSection,
+    acpx: AcpxSection,
+}
+
+/// OpenClaw's place for outside agents.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct AcpxSection {
+    /// False leaves these agents out.
+    enabled: Option<bool>,
+    config: AcpxConfig,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct AcpxConfig {
+    /// The same as `acp.agents`.
+    agents: BTreeMap<String, EntrySection>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -255,6 +273,11 @@ struct PluginSection {
 }
 
 impl PluginsSection {
+    pub(crate) fn outside_agents(&self) -> BTreeMap<String, EntrySection> {
+        let AcpxSection { enabled, config } = &self.entries.acpx;
+        if [self.enabled, *enabled].contains(&Some(false)) { BTreeMap::new() } else { config.agents.clone() }
+    }
+
     pub(super) fn turns_off(&self, platform: ChatPlatform) -> bool {
         let own = match platform {
             ChatPlatform::Telegram => &self.entries.telegram,

@@ -24,6 +24,7 @@ use serde_json::Value;
 
 use crate::{
     Diagnostic, Environment,
+    acp::AcpSection,
     agents::AgentsSection,
     channels::{AccessGroupSection, BindingSection, ChannelsSection, CommandsSection, PluginsSection},
     gateway::GatewaySection,
@@ -59,6 +60,7 @@ pub(crate) struct File {
     pub plugins: PluginsSection,
     pub gateway: GatewaySection,
     pub mcp: McpSection,
+    pub acp: AcpSection,
     pub skills: SkillsSection,
     /// Values for variables that the environment does not set, here or under `vars`. Commands get all but secrets.
     #[allow(dead_code, reason = "read before the other sections, by `adopt_variables`")]

@@ -34,6 +34,8 @@ pub(crate) struct ToolsSection {
     #[schemars(extend("x-closed" = {"enabled": false}))]
     agent_to_agent: AgentToAgentSection,
     pub web: WebSection,
+    #[serde(rename = "sessions_spawn")]
+    spawn: SpawnSection,
 }
 
 /// What one agent may call. It can only narrow the global allow and deny lists.
@@ -87,6 +89,22 @@ struct FsSection {
     workspace_only: Option<bool>,
 }
 
+/// Settings of `sessions_spawn`.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct SpawnSection {
+    attachments: AttachmentsSection,
+}
+
+/// The files that a spawn hands to its child.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct AttachmentsSection {
+    /// Default: true.
+    #[schemars(extend("x-closed" = false))]
+    enabled: Option<bool>,
+}
+
 /// The reach of the session tools.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -121,6 +139,7 @@ struct AgentToAgentSection {
 impl ToolsSection {
     /// Sets the rules between sessions.
     pub fn apply_to(&self, policy: &mut Policy, resolver: &mut Resolver) {
+        policy.attachments = self.spawn.attachments.enabled != Some(false);
         policy.visibility = match self.sessions.visibility {
             Some(VisibilityName::Own) => Visibility::Own,
             Some(VisibilityName::Tree) | None => Visibility::Tree,

@@ -35,6 +35,10 @@ pub struct Policy {
     pub debate_rounds: u32,
     /// What is removed once it is old, and at which age. Absent: nothing ever is.
     pub retention: Option<(Expiring, Duration)>,
+    /// The outside agents that a spawn may name, each with what it is good for. The default one comes first.
+    pub outside_agents: Vec<(AgentId, Option<String>)>,
+    /// `tools.sessions_spawn.attachments.enabled`.
+    pub attachments: bool,
 }
 
 /// What retention removes.
@@ -56,6 +60,8 @@ impl Policy {
             visibility: Visibility::Tree,
             agent_to_agent: None,
             debate_rounds: 5,
+            outside_agents: Vec::new(),
+            attachments: true,
             retention: Some((Expiring::Leftovers, Duration::from_secs(90 * 24 * 3600))),
         }
     }

@@ -26,6 +26,7 @@ macro_rules! session_tools {
             AgentsList: AGENTS_LIST in agents_list,
             ReadResult: READ_RESULT in read_result,
             AskParent: ASK_PARENT in ask_parent,
+            Process: PROCESS in process,
         }
     };
 }
@@ -107,6 +108,23 @@ static SPAWN: Spec = Spec {
             rare("sandbox", OneOf(&["inherit", "require"])),
             optional("deliver", OneOf(&["parent", "channel", "none"]))
                 .noted("parent (default) wakes you; channel posts the result as it is."),
+            optional("cwd", Text),
+            optional("worktree", Flag)
+                .shown(Shown::WithCommands)
+                .noted("Work on a git branch of its own, for you to merge."),
+            optional("context", OneOf(&["isolated", "fork"])).noted("fork: it gets a copy of this conversation."),
+            rare(
+                "attachments",
+                ListOf(&Fields(&[
+                    optional("name", Text),
+                    optional("content", Text),
+                    optional("encoding", OneOf(&["utf8", "base64"])),
+                    optional("path", Text),
+                ])),
+            ),
+            rare("runtime", OneOf(&["subagent", "acp"])),
+            rare("taskName", Text),
+            rare("expectsCompletionMessage", Flag),
             optional("verify", TEXTS)
                 .shown(Shown::WithCommands)
                 .noted("Shell commands that must pass, or it is sent back."),
@@ -269,6 +287,17 @@ static ASK_PARENT: Spec = Spec {
     full: Form {
         description: "Ask whoever gave you the task, and wait for the answer. Only if you cannot decide yourself.",
         arguments: &[required("question", Text)],
+    },
+    lean: None,
+};
+
+static PROCESS: Spec = Spec {
+    name: "process",
+    group: Some(Group::Runtime),
+    effect: Effect::Controls,
+    full: Form {
+        description: "Your background commands.",
+        arguments: &[required("action", OneOf(&["list", "poll", "log", "kill"])), optional("sessionId", Text)],
     },
     lean: None,
 };

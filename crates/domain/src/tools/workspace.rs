@@ -52,12 +52,13 @@ const EXEC: Spec = Spec {
     group: Some(Group::Runtime),
     effect: Effect::Changes,
     full: Form {
-        description: "Run a shell command, without input. Its background processes stop when it ends.",
+        description: "Run a shell command, without input. What it starts stops when it ends.",
         arguments: &[
             required("command", Text),
             optional("workdir", Text),
             rare("env", Object),
-            optional("timeoutSeconds", Number).noted("Default 300."),
+            optional("timeoutSeconds", Number).noted("Default 300. 0: none."),
+            optional("background", Flag).noted("Return at once; its exit wakes you."),
             optional("elevated", Flag).shown(Shown::WhenConfined).noted("Ask the owner to run it unconfined."),
         ],
     },

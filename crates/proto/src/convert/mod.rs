@@ -1,5 +1,6 @@
 //! Wire types become domain types at the edge, and nowhere else.
 
+mod files;
 mod policy;
 mod receipt;
 mod transcript;

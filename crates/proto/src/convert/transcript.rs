@@ -17,6 +17,7 @@ impl From<Entry> for pb::Message {
                 from_session_key: from.into(),
                 kind: pb::AgentMessageKind::from(kind).into(),
             }),
+            EntryBody::Files { files } => Body::Files(pb::Files { files: files.into_iter().map(Into::into).collect() }),
             EntryBody::Model(reply) => Body::Model(reply.into()),
             EntryBody::ToolResult { call, tool, output } => Body::ToolResult(pb::ToolResult {
                 call_id: call.to_string(),
@@ -57,6 +58,9 @@ impl TryFrom<pb::Message> for Entry {
                 kind: agent.kind().into(),
                 text: agent.text,
             },
+            Body::Files(pb::Files { files }) => {
+                EntryBody::Files { files: files.into_iter().map(TryInto::try_into).collect::<Result<_, _>>()? }
+            }
             Body::Model(reply) => EntryBody::Model(reply.try_into()?),
             Body::ToolResult(result) => EntryBody::ToolResult {
                 call: CallId::new(result.call_id),
@@ -90,6 +94,7 @@ impl From<AgentMessageKind> for pb::AgentMessageKind {
             AgentMessageKind::Steer => Self::Steer,
             AgentMessageKind::Question => Self::Question,
             AgentMessageKind::Check => Self::Check,
+            AgentMessageKind::Exit => Self::Exit,
         }
     }
 }
@@ -103,6 +108,7 @@ impl From<pb::AgentMessageKind> for AgentMessageKind {
             pb::AgentMessageKind::Steer => Self::Steer,
             pb::AgentMessageKind::Question => Self::Question,
             pb::AgentMessageKind::Check => Self::Check,
+            pb::AgentMessageKind::Exit => Self::Exit,
         }
     }
 }

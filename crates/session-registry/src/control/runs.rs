@@ -21,11 +21,13 @@ impl Control {
 
     pub(super) async fn run_with_tree(&self, request: pb::GetRunRequest) -> Result<pb::GetRunResponse, Status> {
         let id = parse("run_id", &request.run_id)?;
-        let (root, run) = self.0.look(move |engine| Ok((engine.run(id)?.source.root, view::run(engine, id)?))).await?;
-        let descendants = match request.tree {
+        let (root, mut run) =
+            self.0.look(move |engine| Ok((engine.run(id)?.source.root, view::run(engine, id)?))).await?;
+        let mut descendants = match request.tree {
             true => self.0.read(move |tables| descendants(tables, id, root)).await?,
             false => Vec::new(),
         };
+        descendants.iter_mut().chain([&mut run]).for_each(|run| self.0.outputs.complete(run));
         Ok(pb::GetRunResponse { run: Some(run), descendants })
     }
 
@@ -37,6 +39,7 @@ impl Control {
             before: parse_optional("page_token", &request.page_token)?,
             limit: size + 1,
         };
+        let outputs = self.0.outputs.clone();
         self.0
             .read(move |tables| {
                 let mut found = tables.runs(&query, |run| (run.id, run.source.root, view::run_summary(&run)))?;
@@ -54,6 +57,7 @@ impl Control {
                 }
                 page.descendants.sort_by(|a, b| a.run_id.cmp(&b.run_id));
                 page.descendants.dedup_by(|a, b| a.run_id == b.run_id);
+                page.runs.iter_mut().chain(&mut page.descendants).for_each(|run| outputs.complete(run));
                 Ok(page)
             })
             .await

@@ -22,6 +22,7 @@ pub(crate) fn run_summary(run: &Run) -> pb::Run {
         RunKind::Bridge => pb::RunKind::Bridge,
         RunKind::ToolCall => pb::RunKind::ToolCall,
         RunKind::Command => pb::RunKind::Command,
+        RunKind::Process => pb::RunKind::Process,
     };
     let phase = |(phase, since): &(Phase, _)| pb::Phase {
         kind: phase_kind(*phase).into(),
@@ -58,6 +59,8 @@ pub(crate) fn run_summary(run: &Run) -> pb::Run {
         finally: Vec::new(),
         receipt: pb::Receipt::of(run.receipt.clone()),
         progress: String::new(),
+        output: String::new(),
+        diff: String::new(),
         resumes_run_id: wire::text(run.resumes.map(|earlier| earlier.run)),
         from_start: run.resumes.is_some_and(|earlier| earlier.from_start),
         resumed_by_run_id: wire::text(run.resumed_by),
@@ -68,7 +71,9 @@ pub(crate) fn run_summary(run: &Run) -> pb::Run {
 /// A run with its replies and the output of its `finally` steps.
 pub(super) fn run(engine: &mut Engine, id: RunId) -> Result<pb::Run> {
     let (replies, finally) = (engine.replies(id)?, engine.finally_reports(id)?);
+    let diff = engine.run(id)?.diff.clone();
     Ok(pb::Run {
+        diff: engine.text(&diff)?,
         replies,
         finally: finally.into_iter().map(Into::into).collect(),
         receipt: pb::Receipt::of(engine.receipt(id)?),

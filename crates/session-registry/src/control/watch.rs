@@ -161,6 +161,7 @@ impl Control {
                 message_count: length.0,
             })),
             Signal::Text(_, delta) => Some(Event::Text(delta.clone())),
+            Signal::Output(_, piece) => Some(Event::Output(piece.clone())),
             _ => None,
         })
     }

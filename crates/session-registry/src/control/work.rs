@@ -8,8 +8,8 @@ use baton_domain::{
 };
 use baton_proto::{optional, parse_optional, v1 as pb, wire};
 use baton_transitions::{
-    ApiCall, ApiCallState, ApiRequest, BridgeArguments, Cause, Deliver, Engine, Invocation, Invoked, Reason, Refusal,
-    Run, SpawnArguments, Started, Stay,
+    ApiCall, ApiCallState, ApiRequest, Attached, BridgeArguments, Cause, Deliver, Engine, Invocation, Invoked, Reason,
+    Refusal, Run, SpawnArguments, Started, Stay,
 };
 use tonic::Status;
 
@@ -137,6 +137,8 @@ fn spawn_arguments(request: pb::SpawnRequest) -> Result<SpawnArguments, Status> 
     one_of("mode", &request.mode, &["run", "session"])?;
     one_of("cleanup", &request.cleanup, &["keep", "delete"])?;
     one_of("sandbox", &request.sandbox, &["inherit", "require"])?;
+    one_of("context", &request.context, &["isolated", "fork"])?;
+    one_of("runtime", &request.runtime, &["subagent", "acp"])?;
     one_of("deliver", &request.deliver, &["none", "parent", "channel"])?;
     let given = |text: String| Some(text).filter(|text| !text.trim().is_empty());
     let tools = request.tools.unwrap_or_default();
@@ -154,6 +156,11 @@ fn spawn_arguments(request: pb::SpawnRequest) -> Result<SpawnArguments, Status> 
         finally: request.finally.into_iter().filter_map(given).collect(),
         allow: tools.allow,
         deny: tools.deny,
+        cwd: given(request.cwd),
+        worktree: request.worktree,
+        fork: request.context == "fork",
+        outside: request.runtime == "acp",
+        attachments: request.attachments.into_iter().map(|file| Attached::Content(file.name, file.content)).collect(),
         verify: request.verify.into_iter().filter_map(given).collect(),
         verify_attempts: Some(request.verify_attempts).filter(|attempts| *attempts > 0),
         budget: request.budget.and_then(|it| Budget::of(Some(it.model_calls), Some(it.tokens), Some(it.usd))),

@@ -6,7 +6,7 @@ use baton_domain::{RunId, RunnerId};
 use baton_proto::{
     RUNNER_PROTOCOL, parse,
     registry::v1::{ClaimRequest, ClaimResponse, Hello, claim_request::Message},
-    v1::TextDelta,
+    v1::{CommandOutput, TextDelta},
 };
 use baton_store::{Bus, Runner};
 use baton_transitions::Snapshot;
@@ -101,6 +101,7 @@ impl Connection {
             Some(Message::Credit(slots)) => self.registry.pool.credit(&self.stream, slots),
             Some(Message::Drain(_)) => self.stream.drain(),
             Some(Message::Text(delta)) => self.pass_on(delta).await,
+            Some(Message::Output(output)) => self.pass_on_output(output).await,
             Some(Message::Hello(_)) | None => {}
         }
     }
@@ -110,16 +111,21 @@ impl Connection {
         let whole = std::mem::take(&mut delta.text);
         delta.session_key = scope.session.to_string();
         delta.root_run_id = scope.root.to_string();
-        let mut rest = whole.as_str();
         // A delta without text is passed on too: it says that the text so far was progress.
-        loop {
-            let (piece, after) = rest.split_at(rest.floor_char_boundary(TEXT_BYTES));
+        for piece in pieces(&whole) {
             self.registry.signal(Signal::Text(scope.clone(), TextDelta { text: piece.to_owned(), ..delta.clone() }));
             delta.offset = delta.offset.saturating_add(piece.len() as u32);
-            rest = after;
-            if rest.is_empty() {
-                return;
-            }
+        }
+    }
+
+    async fn pass_on_output(&mut self, mut output: CommandOutput) {
+        let Some(scope) = self.scope_of(&output.run_id).await else { return };
+        let whole = std::mem::take(&mut output.text);
+        (output.session_key, output.root_run_id) = (scope.session.to_string(), scope.root.to_string());
+        for piece in pieces(&whole) {
+            self.registry
+                .signal(Signal::Output(scope.clone(), CommandOutput { text: piece.to_owned(), ..output.clone() }));
+            output.first = false;
         }
     }
 
@@ -144,4 +150,14 @@ impl Drop for Connection {
         let broke = (!self.registry.shutdown.is_cancelled()).then_some((self.runner, self.connection));
         self.registry.pool.leave(&self.stream, broke);
     }
+}
+
+/// A text in pieces that each fit into a hint. An empty text is one piece.
+fn pieces(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let (piece, after) = rest?.split_at(rest?.floor_char_boundary(TEXT_BYTES));
+        rest = Some(after).filter(|after| !after.is_empty());
+        Some(piece)
+    })
 }

@@ -6,7 +6,7 @@ mod wire;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use baton_domain::{AgentId, RunnerId, Seq, text::excerpt};
+use baton_domain::{AgentId, BlobId, RunnerId, Seq, text::excerpt};
 use baton_proto::{
     parse,
     registry::v1::{self as pb, runner_service_server::RunnerService},
@@ -81,13 +81,19 @@ impl RunnerService for Runners {
         let request = request.into_inner();
         let lease = wire::read_lease(&required("lease", request.lease)?)?;
         let entries = self.0.look(move |engine| {
-            if !engine.is_current(lease)? {
-                return Err(Reason::LeaseLost.refusal("the lease has ended; stop the turn").into());
-            }
+            check_lease(engine, lease)?;
             let key = engine.run(lease.run)?.session.clone();
             engine.entries(&key, Seq(request.from), PAGE)
         });
         Ok(Response::new(pb::ReadTranscriptResponse { messages: entries.await?.into_iter().map(Into::into).collect() }))
+    }
+
+    async fn read_blob(&self, request: Request<pb::ReadBlobRequest>) -> Result<Response<pb::ReadBlobResponse>, Status> {
+        let request = request.into_inner();
+        let (lease, blob) =
+            (wire::read_lease(&required("lease", request.lease)?)?, BlobId(parse("file_id", &request.file_id)?));
+        let content = self.0.look(move |engine| check_lease(engine, lease).and_then(|()| engine.blob(blob)));
+        Ok(Response::new(pb::ReadBlobResponse { content: content.await?.unwrap_or_default() }))
     }
 
     async fn report_skills(
@@ -100,6 +106,13 @@ impl RunnerService for Runners {
         let menu = SkillMenu { skills: skills.collect() };
         self.0.transact(move |engine| engine.set_record(agent.as_str(), Some(&menu))).await?;
         Ok(Response::new(pb::ReportSkillsResponse {}))
+    }
+}
+
+fn check_lease(engine: &mut Engine, lease: Lease) -> baton_transitions::Result<()> {
+    match engine.is_current(lease)? {
+        true => Ok(()),
+        false => Err(Reason::LeaseLost.refusal("the lease has ended; stop the turn").into()),
     }
 }
 

@@ -3,10 +3,10 @@
 use baton_domain::{CallId, Epoch, Seq, Step, ToolOutput};
 use baton_proto::{
     WireError, optional, parse,
-    registry::v1::{self as pb, claim_response::Message, commit_request, directive},
+    registry::v1::{self as pb, claim_response::Message, commit_request, directive, outside_step},
     required, wire,
 };
-use baton_transitions::{Action, Assignment, Commit, Directive, Lease, StepResult};
+use baton_transitions::{Action, Assignment, Commit, Directive, Lease, OutsideStep, StepResult};
 use prost::Message as _;
 
 use super::pool::Order;
@@ -47,6 +47,10 @@ fn turn(assignment: Assignment) -> pb::Turn {
         seen: assignment.seen.iter().map(Into::into).collect(),
         folder: wire::text(assignment.folder.as_ref().map(|folder| folder.path.display())),
         create_folder: assignment.folder.is_some_and(|folder| folder.create),
+        site: assignment
+            .site
+            .map(|site| pb::Site { folder: site.folder.display().to_string(), worktree: wire::text(site.worktree) }),
+        named_folder: wire::text(assignment.named_folder.as_ref().map(|folder| folder.display())),
         traceparent: assignment.trace.unwrap_or_default(),
         context_start: assignment.context_start.0,
         directive: Some(directive(assignment.directive)),
@@ -64,9 +68,10 @@ pub(super) fn directive(directive: Directive) -> pb::Directive {
         Action::CallModel { backoffs, command, needs_price } => {
             directive::Action::CallModel(pb::CallModel { backoffs, command: wire::text(command), needs_price })
         }
-        Action::RunTools(calls) => {
-            directive::Action::RunTools(pb::RunTools { calls: calls.into_iter().map(Into::into).collect() })
-        }
+        Action::RunTools { calls, awaits_approval } => directive::Action::RunTools(pb::RunTools {
+            calls: calls.into_iter().map(Into::into).collect(),
+            awaits_approval,
+        }),
     });
     pb::Directive { step: directive.step.0, messages: messages.collect(), message_count: directive.length.0, action }
 }
@@ -101,6 +106,14 @@ pub(super) fn read_commit(request: pb::CommitRequest) -> Result<Commit, WireErro
         Wire::Backoff(pb::Backoff { delay, reason }) => {
             StepResult::Backoff(wire::read_span(delay.unwrap_or_default()), reason)
         }
+        Wire::Outside(pb::OutsideStep { step }) => StepResult::Outside(match required("step", step)? {
+            outside_step::Step::Opened(id) => OutsideStep::Opened(optional(id)),
+            outside_step::Step::Worked(pb::OutsideWork { text, call, output, failed }) => {
+                OutsideStep::Worked(text, required("call", call)?.into(), ToolOutput { text: output, failed })
+            }
+            outside_step::Step::Asks(what) => OutsideStep::Asks(what),
+            outside_step::Step::Waits(_) => OutsideStep::Waits,
+        }),
         Wire::Failure(error) => StepResult::Failure(required("failure", optional(error))?),
         Wire::Release(release) => {
             StepResult::Release(release.unstarted_call_ids.into_iter().map(CallId::new).collect())

@@ -45,6 +45,8 @@ pub(crate) enum Signal {
     Announced(SessionKey),
     /// A model has written more.
     Text(Scope, TextDelta),
+    /// A command has printed more.
+    Output(Scope, pb::CommandOutput),
     /// A bot may have something else to do, or be free to take.
     Chat(BotId),
 }
@@ -120,6 +122,7 @@ impl Signal {
         match self {
             Self::Summary(run) => SIGNAL_BYTES + 2 * run.encoded_len(),
             Self::Text(_, delta) => SIGNAL_BYTES + delta.text.len(),
+            Self::Output(_, piece) => SIGNAL_BYTES + piece.text.len(),
             _ => SIGNAL_BYTES,
         }
     }
@@ -130,7 +133,7 @@ impl Signal {
             Self::Run { id, of, settled, .. } => {
                 of.topics().into_iter().chain([Topic::Runs]).chain(settled.then_some(Topic::Outcome(*id))).collect()
             }
-            Self::Messages(of, _) | Self::Text(of, _) => of.topics(),
+            Self::Messages(of, _) | Self::Text(of, _) | Self::Output(of, _) => of.topics(),
             Self::Chat(bot) => vec![Topic::Bot(bot.clone())],
             Self::Announced(session) => vec![Topic::Announcements(session.clone())],
         }

@@ -71,10 +71,6 @@ fn assert_nothing_is_dropped<T: Serialize + DeserializeOwned>(
 
 fn contains(whole: &Value, part: &Value) -> bool {
     match (whole, part) {
-        // A field that has its default value may be left out.
-        (Value::Null, Value::Object(part)) => part.values().all(|value| contains(whole, value)),
-        (Value::Null, Value::Array(part)) => part.is_empty(),
-        (Value::Null, part) => [Value::Null, json!(false), json!(0), json!("")].contains(part),
         (Value::Object(_), Value::Object(part)) => part.iter().all(|(key, value)| contains(&whole[key], value)),
         (Value::Array(whole), Value::Array(part)) => {
             whole.len() == part.len() && whole.iter().zip(part).all(|(whole, part)| contains(whole, part))
@@ -88,6 +84,6 @@ fn contains(whole: &Value, part: &Value) -> bool {
 fn is_blank(value: &Value) -> bool {
     match value {
         Value::Object(fields) => fields.values().all(is_blank),
-        other => [json!(null), json!(false), json!(0), json!(0.0), json!([])].contains(other),
+        other => [json!(null), json!(false), json!(0), json!(0.0), json!([]), json!("continue")].contains(other),
     }
 }

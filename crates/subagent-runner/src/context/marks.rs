@@ -3,11 +3,14 @@
 //! The runtime's own words stand outside fences, and everyone else's inside. They are plain sentences, because a weak
 //! model copies anything that looks like a format.
 
-use std::hash::{DefaultHasher, Hasher};
+use std::{
+    hash::{DefaultHasher, Hasher},
+    path::Path,
+};
 
 use baton_domain::{
-    AgentMessageKind, Announcement, Ending, Seq, SessionKey, SessionKind, Timestamp, control_words::REPLY_SKIP,
-    text::excerpt,
+    AgentMessageKind, Announcement, Attachment, Ending, Seq, SessionKey, SessionKind, Timestamp,
+    control_words::REPLY_SKIP, text::excerpt,
 };
 use jiff::tz::TimeZone;
 use serde_json::Value;
@@ -64,11 +67,19 @@ pub fn agent(from: &SessionKey, kind: AgentMessageKind, text: &str) -> String {
         AgentMessageKind::Question => format!(
             "Work that you started waits for your answer. Give it with sessions_send to {key}; if you do not know it, ask first:"
         ),
+        AgentMessageKind::Exit => "Your background command has ended:".to_owned(),
         AgentMessageKind::Check => {
             "You are not done: this check of your work fails. Fix the cause, then reply again.".to_owned()
         }
     };
     format!("{lead}\n{}", fence(text))
+}
+
+/// Where the files of a message are. `inbox` is the folder that they are put below.
+pub fn files(files: &[Attachment], inbox: &Path) -> String {
+    let paths: Vec<_> =
+        files.iter().map(|file| format!("{} ({} bytes)", inbox.join(file.path()).display(), file.size)).collect();
+    format!("(Attached: {})", paths.join(", "))
 }
 
 /// The news that work which this session started has ended.

@@ -8,6 +8,9 @@ use serde_json::{Value, json, value::RawValue};
 /// The least that a shortened text keeps.
 const LEAST_KEPT: usize = 128;
 
+/// How much a model is shown of each end of a tool's long output.
+const END_CHARACTERS: usize = 15_000;
+
 /// Where the whole of a text can be read.
 #[derive(Debug, Clone, Copy)]
 pub enum Source {
@@ -52,7 +55,7 @@ impl Allowance {
         Self { whole_below: 0, share: bytes.max(LEAST_KEPT) }
     }
 
-    fn passes(self, size: usize) -> bool {
+    pub fn passes(self, size: usize) -> bool {
         size < self.whole_below || size <= self.share
     }
 
@@ -72,6 +75,20 @@ impl Allowance {
         }
         let same_shape = Some(cut_strings(text, self.share, source)).filter(|cut| cut.len() <= 2 * self.share + 512);
         same_shape.unwrap_or_else(|| wrap(text, &self.text(text, source))).into()
+    }
+}
+
+/// The output of a command or an MCP tool, without its middle if it is long. It would be paid for at every later step.
+pub fn capped<'a>(tool: &str, output: &'a str, source: Source) -> Cow<'a, str> {
+    let is_capped = (matches!(tool, "exec" | "process") || tool.contains("__")) && output.len() > 2 * END_CHARACTERS;
+    let ends = is_capped
+        .then(|| output.char_indices().nth(END_CHARACTERS).zip(output.char_indices().nth_back(END_CHARACTERS - 1)));
+    match ends.flatten() {
+        Some(((head, _), (tail, _))) if head < tail => {
+            format!("{}{}{}", &output[..head], note(output, &(head..tail), source, END_CHARACTERS), &output[tail..])
+                .into()
+        }
+        _ => output.into(),
     }
 }
 

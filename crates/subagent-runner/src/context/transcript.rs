@@ -1,6 +1,8 @@
 //! A turn's copy of its session's transcript.
 
-use baton_domain::{Entry, EntryBody, RunId, Seq};
+use std::path::PathBuf;
+
+use baton_domain::{Attachment, Entry, EntryBody, RunId, Seq};
 use jiff::tz::TimeZone;
 
 /// The most entries that are kept beside a summary: the first open request, and the newest after it.
@@ -16,13 +18,22 @@ pub struct Transcript {
     pub(super) entries: Vec<Entry>,
     /// The zone in which the model is told the time of each request.
     pub zone: TimeZone,
+    /// The folder below which attachments are put.
+    pub inbox: PathBuf,
     next: Seq,
 }
 
 impl Transcript {
     /// An empty copy, whose first entry will be `start`.
     pub fn starting_at(start: Seq) -> Self {
-        Self { summary: None, open: Vec::new(), entries: Vec::new(), zone: TimeZone::UTC, next: start }
+        Self {
+            summary: None,
+            open: Vec::new(),
+            entries: Vec::new(),
+            zone: TimeZone::UTC,
+            inbox: PathBuf::new(),
+            next: start,
+        }
     }
 
     /// The first entry that the copy lacks.
@@ -51,13 +62,24 @@ impl Transcript {
         }
     }
 
+    /// The files that came with these runs' messages.
+    pub fn files_of<'a>(&'a self, runs: &'a [RunId]) -> impl Iterator<Item = &'a Attachment> {
+        self.entries.iter().flat_map(|entry| match &entry.body {
+            EntryBody::Files { files } if runs.contains(&entry.run) => files.as_slice(),
+            _ => &[],
+        })
+    }
+
     /// The requests, skills and corrections of the `live` runs that a summary up to `keep_from` would cover.
     pub(super) fn open_before(&self, keep_from: Seq, live: &[RunId]) -> Vec<&Entry> {
         let mut open: Vec<&Entry> = Vec::new();
         let covered = self.open.iter().chain(self.entries.iter().take_while(|entry| entry.seq < keep_from));
         for entry in covered.filter(|entry| live.contains(&entry.run)) {
             match &entry.body {
-                EntryBody::User { .. } | EntryBody::Agent { .. } | EntryBody::Skill { .. } => open.push(entry),
+                EntryBody::User { .. }
+                | EntryBody::Agent { .. }
+                | EntryBody::Skill { .. }
+                | EntryBody::Files { .. } => open.push(entry),
                 // History that an API caller supplied is stored under the run of the request that follows it.
                 EntryBody::Model(reply) if reply.model.is_none() => open.retain(|earlier| earlier.run != entry.run),
                 _ => {}

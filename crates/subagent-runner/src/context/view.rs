@@ -1,6 +1,6 @@
 //! A transcript as messages, in groups that compaction never parts.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, path::Path};
 
 use baton_domain::{CallId, Entry, EntryBody, ModelReply, Seq, ToolCall};
 use baton_models::Message;
@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use super::{
     Transcript, marks,
-    shorten::{Allowance, Source},
+    shorten::{self, Allowance, Source},
 };
 
 /// A pile of unanswered notes is split after this many, so that it can be summarised in pieces.
@@ -51,7 +51,8 @@ impl<'a> View<'a> {
         let summary = transcript.summary.as_ref().map(|(seq, text)| {
             let first_kept = transcript.entries.first().map_or(*seq, |entry| entry.seq);
             let allowance = open_allowance(transcript.open.iter(), room);
-            let open = transcript.open.iter().filter_map(|entry| Item::of(entry, allowance, Some(zone)));
+            let open =
+                transcript.open.iter().filter_map(|entry| Item::of(entry, allowance, Some(zone), &transcript.inbox));
             let open: Vec<_> = open.filter_map(|item| item.into_input()).collect();
             let left = (room * 2 / 3).saturating_sub(open.iter().map(String::len).sum()).min(room / 2);
             marks::summary(&Allowance::of(left).text(text, Source::Entry(*seq)), first_kept, &open)
@@ -62,7 +63,7 @@ impl<'a> View<'a> {
         let supplied = transcript.entries.iter().rfind(is_supplied).map(|entry| entry.seq);
         let group = |entries: &'a [Entry]| {
             let is_dated = entries.first().map(|entry| entry.seq) > supplied;
-            Group::of(entries, room, is_dated.then_some(zone))
+            Group::of(entries, room, is_dated.then_some(zone), &transcript.inbox)
         };
         Self { summary, groups: groups(&transcript.entries).map(group).collect() }
     }
@@ -88,6 +89,18 @@ impl<'a> View<'a> {
     }
 }
 
+/// What an outside agent is told: the messages from `unread` on or, in a session that is new to it, all that was said.
+pub fn retell(transcript: &Transcript, unread: Option<Seq>) -> String {
+    let told =
+        transcript.entries.iter().filter(|entry| Some(entry.seq) >= unread).filter_map(|entry| match &entry.body {
+            EntryBody::Model(reply) if unread.is_none() && reply.calls.is_empty() => {
+                Some(format!("You replied:\n{}", marks::fence(&reply.text)))
+            }
+            _ => Item::of(entry, Allowance::WHOLE, None, &transcript.inbox)?.into_input(),
+        });
+    told.collect::<Vec<_>>().join("\n\n")
+}
+
 /// The open requests pass whole if they take no more than half of the room together.
 pub(super) fn open_allowance<'a>(open: impl Iterator<Item = &'a Entry>, room: usize) -> Allowance {
     let sizes: Vec<_> = open.flat_map(|entry| text_sizes(&entry.body)).collect();
@@ -108,13 +121,13 @@ fn groups(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
 }
 
 impl<'a> Group<'a> {
-    fn of(entries: &'a [Entry], room: usize, zone: Option<&TimeZone>) -> Self {
+    fn of(entries: &'a [Entry], room: usize, zone: Option<&TimeZone>, inbox: &Path) -> Self {
         let sizes: Vec<_> = entries.iter().flat_map(|entry| text_sizes(&entry.body)).collect();
         let fits = sizes.iter().sum::<usize>() <= room;
         let allowance = if fits { Allowance::WHOLE } else { Allowance::dividing(room, sizes) };
         let mut items = Vec::with_capacity(entries.len());
         for entry in entries {
-            items.extend(Item::of(entry, allowance, zone));
+            items.extend(Item::of(entry, allowance, zone, inbox));
             if let EntryBody::Model(reply) = &entry.body {
                 items.extend(reply.calls.iter().map(|call| Item::result(&call.id, entries, allowance)));
             }
@@ -135,8 +148,10 @@ fn text_sizes(body: &EntryBody) -> Vec<usize> {
         EntryBody::Model(reply) => {
             reply.calls.iter().map(|call| call.arguments.len()).chain([reply.text.len()]).collect()
         }
-        EntryBody::Retraction { .. } => Vec::new(),
-        EntryBody::ToolResult { output, .. } => vec![output.text.len()],
+        EntryBody::Files { .. } | EntryBody::Retraction { .. } => Vec::new(),
+        EntryBody::ToolResult { tool, output, .. } => {
+            vec![shorten::capped(tool, &output.text, Source::Unreadable).len()]
+        }
         EntryBody::Announcement(news) => {
             let outputs = news.finally.iter().map(|step| &step.output);
             outputs.chain(&news.error).chain([&news.result, &news.progress]).map(String::len).collect()
@@ -155,7 +170,7 @@ fn size(message: &Message<'_>) -> usize {
 
 impl<'a> Item<'a> {
     /// A tool result gives nothing here: it is placed by its call. With a `zone`, a request gets its time.
-    fn of(entry: &'a Entry, allowance: Allowance, zone: Option<&TimeZone>) -> Option<Self> {
+    fn of(entry: &'a Entry, allowance: Allowance, zone: Option<&TimeZone>, inbox: &Path) -> Option<Self> {
         let fitted = |text: &'a str| allowance.text(text, Source::Entry(entry.seq));
         let dated = |request: Cow<'a, str>| match zone {
             Some(zone) => marks::dated(&request, entry.at, zone).into(),
@@ -165,6 +180,7 @@ impl<'a> Item<'a> {
             EntryBody::User { text, sender: None } => dated(fitted(text)),
             EntryBody::User { text, sender: Some(sender) } => dated(marks::spoken(sender, &fitted(text)).into()),
             EntryBody::Agent { from, kind, text } => dated(marks::agent(from, *kind, &fitted(text)).into()),
+            EntryBody::Files { files } => marks::files(files, inbox).into(),
             EntryBody::Notice { text } => format!("({text})").into(),
             EntryBody::Announcement(news) => marks::announcement(news, allowance).into(),
             EntryBody::Skill { name, text } => marks::skill(name, &fitted(text)).into(),
@@ -191,8 +207,11 @@ impl<'a> Item<'a> {
 
     fn result(id: &'a CallId, group: &'a [Entry], allowance: Allowance) -> Self {
         let stored = group.iter().find_map(|entry| match &entry.body {
-            EntryBody::ToolResult { call, output, .. } if call == id => {
-                Some((allowance.json_or_text(&output.text, Source::Entry(entry.seq)), output.failed))
+            EntryBody::ToolResult { call, tool, output } if call == id => {
+                let source = Source::Entry(entry.seq);
+                let capped =
+                    Some(shorten::capped(tool, &output.text, source)).filter(|capped| allowance.passes(capped.len()));
+                Some((capped.unwrap_or_else(|| allowance.json_or_text(&output.text, source)), output.failed))
             }
             _ => None,
         });

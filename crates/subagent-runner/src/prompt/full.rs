@@ -53,7 +53,10 @@ fn identity(reader: &Reader<'_>) -> String {
 
 fn delegation(reader: &Reader<'_>) -> Option<String> {
     let advice: Vec<_> = ADVICE.iter().filter(|(tool, _)| reader.can_use(*tool)).map(|(_, advice)| *advice).collect();
-    let colleagues = listing("Other agents, by agentId", reader.colleagues().map(describe));
+    let outside = reader.outside_agents().map(|(id, about)| {
+        format!("{id}: an outside coding agent, spawn only. {}", about.as_deref().unwrap_or_default())
+    });
+    let colleagues = listing("Other agents, by agentId", reader.colleagues().map(describe).chain(outside));
     let aliases = listing("Model aliases", reader.aliases().map(|(alias, model)| format!("{alias}: {model}")));
     (!advice.is_empty()).then(|| format!("# Delegation\n{DELEGATION}\n{}{colleagues}{aliases}", advice.join("\n")))
 }

@@ -4,7 +4,7 @@ mod full;
 mod lean;
 mod reader;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use baton_config::Config;
 use baton_domain::{
@@ -34,6 +34,8 @@ pub struct Recipe {
     pub subagent: bool,
     /// The owner's personal files may enter it.
     pub private: bool,
+    /// The folder that the session works in, if that is not the workspace.
+    pub folder: Option<PathBuf>,
     pub sandbox: Option<Sandbox>,
     pub rights: ToolRights,
     /// Before `rights` are applied.
@@ -79,6 +81,7 @@ impl Recipe {
     fn has_same_reader(&self, other: &Self) -> bool {
         (self.size, self.subagent, self.private, self.sandbox, &self.rights, &self.mcp_tools)
             == (other.size, other.subagent, other.private, other.sandbox, &other.rights, &other.mcp_tools)
+            && self.folder == other.folder
     }
 }
 

@@ -31,7 +31,7 @@ impl<'a> Reader<'a> {
     /// Absent if the recipe's config has no such agent.
     pub fn new(recipe: &'a Recipe) -> Option<Self> {
         let policy = &recipe.config.policy;
-        let workspace = &recipe.config.agent(&recipe.agent)?.workspace;
+        let workspace = recipe.folder.as_ref().unwrap_or(&recipe.config.agent(&recipe.agent)?.workspace);
         Some(Self { recipe, policy, agent: policy.agent(&recipe.agent)?, workspace })
     }
 
@@ -56,6 +56,7 @@ impl<'a> Reader<'a> {
                 SessionTool::Send | SessionTool::Bridge | SessionTool::List | SessionTool::Subagents => reaches_others,
                 SessionTool::Yield | SessionTool::SpawnStatus => spawns || reaches_others,
                 SessionTool::AskParent => self.recipe.subagent,
+                SessionTool::Process => self.recipe.rights.permits("exec"),
                 // The others work on the session itself.
                 _ => true,
             }
@@ -87,6 +88,13 @@ impl<'a> Reader<'a> {
         colleagues.filter(|colleague| colleague.by_send || colleague.by_spawn).take(LISTED)
     }
 
+    /// The outside agents that it may spawn, each with what it is good for.
+    pub fn outside_agents(&self) -> impl Iterator<Item = &'a (AgentId, Option<String>)> {
+        let spawns = self.can_use(SessionTool::Spawn) && self.recipe.sandbox.is_none();
+        let allowed = &self.agent.subagents.allow_agents;
+        self.policy.outside_agents.iter().filter(move |(id, _)| spawns && allowed.contains(id)).take(LISTED)
+    }
+
     pub fn aliases(&self) -> impl Iterator<Item = (&'a String, &'a baton_domain::ModelRef)> {
         self.policy.models.aliases.iter().take(if self.can_use(SessionTool::Spawn) { LISTED } else { 0 })
     }
@@ -98,7 +106,12 @@ impl<'a> Reader<'a> {
         let spawned = self.colleagues().filter(|it| it.by_spawn && (*size == PromptSize::Full || !it.by_send));
         let offer = Offer {
             size: *size,
-            agents: [self.agent].into_iter().chain(spawned.map(|it| it.agent)).map(|it| it.id.as_str()).collect(),
+            agents: [self.agent]
+                .into_iter()
+                .chain(spawned.map(|it| it.agent))
+                .map(|it| it.id.as_str())
+                .chain(self.outside_agents().map(|(id, _)| id.as_str()))
+                .collect(),
             addressee: self.colleagues().find(|it| it.by_send).map(|it| it.agent.id.as_str()),
             aliases: self.aliases().map(|(alias, _)| alias.as_str()).collect(),
             runs_commands: rights.permits("exec"),

@@ -2,16 +2,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-use baton_domain::{Seq, Step};
+use baton_domain::{BlobId, Seq, Step};
 use baton_proto::{
     registry::v1::{self as pb, commit_request::Outcome, directive::Action},
     v1::Message,
 };
 use baton_service::retry;
-use jiff::tz::TimeZone;
+
 use tonic::Status;
 
-use super::Failure;
+use super::{Failure, Setting};
 use crate::{context::Transcript, pool::Lease, runner::Runner};
 
 /// Repeats each call until the registry answers. The fence ends the turn if that takes too long.
@@ -33,9 +33,18 @@ impl Journal {
         Self { runner, lease, root_session, step: Step::default(), transcript, stored: context_start }
     }
 
-    /// Sets the zone in which the transcript tells the time of each request.
-    pub fn use_zone(&mut self, zone: TimeZone) {
-        self.transcript.zone = zone;
+    /// Sets how the transcript tells the time of each request, and the place of each file.
+    pub fn use_setting(&mut self, setting: &Setting) {
+        self.transcript.zone = setting.prompt.zone.clone();
+        self.transcript.inbox = setting.caller().inbox().unwrap_or_default();
+    }
+
+    /// The bytes of a file that the transcript names.
+    pub async fn blob(&self, id: BlobId) -> Result<Vec<u8>, Failure> {
+        let request = pb::ReadBlobRequest { lease: Some(self.lease.into()), file_id: id.0.to_string() };
+        let read = || async { self.runner.registry.runner().read_blob(request.clone()).await };
+        let blob = Box::pin(retry(Duration::MAX, read)).await;
+        Ok(blob.map_err(|status| Failure::Transcript(status.message().to_owned()))?.into_inner().content)
     }
 
     /// Takes in a directive, and returns what it asks for.

@@ -1,6 +1,9 @@
 //! One turn: do what the registry's directive says, commit the outcome, and repeat until it says stop.
 
+mod files;
 mod journal;
+mod output;
+mod outside;
 mod progress;
 mod setting;
 mod thinking;
@@ -8,6 +11,7 @@ mod tools;
 
 use std::{panic::AssertUnwindSafe, sync::Arc};
 
+use baton_domain::site::own_calls;
 use baton_proto::registry::v1::{self as pb, commit_request::Outcome, directive::Action};
 use futures::FutureExt;
 use tracing::{Instrument, field::Empty};
@@ -29,6 +33,8 @@ enum Failure {
     NoFolder(String),
     #[error("the skill {name} cannot be used here: {obstacle}")]
     Skill { name: String, obstacle: String },
+    #[error("the file {0} could not be put into the workspace: it {1}")]
+    File(String, String),
     #[error("the transcript cannot be read: {0}")]
     Transcript(String),
     #[error("{0}, even after shortening; choose a model with a larger one, or make the system prompt smaller")]
@@ -90,11 +96,21 @@ impl Turn {
             Ok(setting) => Arc::new(setting),
             Err(failure) => return self.give_up(&failure).await,
         };
-        self.journal.use_zone(setting.prompt.zone.clone());
+        self.journal.use_setting(&setting);
         let mut thinker = Thinker::new(&setting);
         loop {
             if !self.runner.fence.holds() || slot.stop.is_cancelled() {
                 return None;
+            }
+            if let Some(Action::RunTools(order)) = &action
+                && let Some(call) = order
+                    .calls
+                    .iter()
+                    .find(|call| call.tool == own_calls::OUTSIDE)
+                    .filter(|_| !self.runner.draining.is_cancelled())
+            {
+                action = Box::pin(outside::converse(&setting, &mut self.journal, call.clone().into())).await;
+                continue;
             }
             let outcome = match action? {
                 Action::RunTools(order) => self.tools.next_outcome(&setting, order.calls).await,

@@ -1,11 +1,11 @@
 //! What stays the same throughout a turn.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{collections::HashSet, path::Path, sync::Arc, time::Duration};
 
 use baton_config::{Config, LiveConfig};
-use baton_domain::{ModelRef, RunId, Seen, SessionKey, Thinking, policy::ToolRights};
+use baton_domain::{BlobId, ModelRef, RunId, Seen, SessionKey, Thinking, policy::ToolRights, site::Site};
 use baton_models::Limits;
-use baton_proto::{parse, parse_optional, registry::v1 as pb, required};
+use baton_proto::{optional, parse, parse_optional, registry::v1 as pb, required};
 use baton_tools::Caller;
 use parking_lot::Mutex;
 
@@ -33,6 +33,9 @@ pub struct Setting {
     pub prompt: Arc<Prompt>,
     /// A session takes one turn at a time, so only this turn's tools change what it remembers.
     seen: Mutex<Seen>,
+    site: Option<Site>,
+    /// The files that this turn has put in place, or found there.
+    pub placed: Mutex<HashSet<BlobId>>,
 }
 
 impl Setting {
@@ -58,6 +61,7 @@ impl Setting {
             size: size_for(&config, first_model, limits),
             subagent: offer.subagent,
             private: offer.private,
+            folder: optional(offer.named_folder).map(Into::into),
             sandbox: offer.sandbox.map(Into::into),
             rights: ToolRights(offer.tools.into_iter().map(Into::into).collect()),
             workspace: library.view_within(&config, agent, offer.skill_limit.map(|limit| limit.names)),
@@ -70,6 +74,8 @@ impl Setting {
             open_runs: offer.open_run_ids.iter().map(|id| parse("open_run_ids", id)).collect::<Result<_, _>>()?,
             thinking: parse_optional("thinking", &offer.thinking)?,
             seen: Mutex::new(offer.seen.into_iter().map(Into::into).collect()),
+            site: offer.site.map(|site| Site { folder: site.folder.into(), worktree: optional(site.worktree) }),
+            placed: Mutex::default(),
             runner,
             run,
             session,
@@ -88,6 +94,9 @@ impl Setting {
             skill_folders: &workspace.readable_folders,
             skill_variables: &workspace.variables,
             seen: &self.seen,
+            site: self.site.as_ref(),
+            further: None,
+            live: None,
         }
     }
 }

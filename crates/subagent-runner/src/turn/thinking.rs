@@ -8,7 +8,7 @@ use baton_proto::{
     wire,
 };
 
-use super::{Failure, Journal, Setting, progress::Relay};
+use super::{Failure, Journal, Setting, files, progress::Relay};
 use crate::context::{Fit, Piece, Plan, Transcript, View, undated};
 
 /// Asks the models of one turn, and remembers what their refusals showed about the size of their context.
@@ -28,6 +28,7 @@ impl<'a> Thinker<'a> {
         if let Some(expansion) = self.expand(&order.command)? {
             return Ok(Outcome::Skill(expansion));
         }
+        files::put_in_place(self.setting, journal).await?;
         let transcript = journal.transcript().await?;
         loop {
             let plan = self.fit.plan(transcript);

@@ -2,16 +2,17 @@
 
 use std::{collections::HashSet, fmt::Display, sync::Arc, time::Instant};
 
-use baton_domain::{CallId, ToolCall, ToolOutput};
+use baton_domain::{Arguments, CallId, ToolCall, ToolOutput};
 use baton_proto::{
     registry::v1::{Release, ToolOutcome, Unconfinable, commit_request::Outcome},
     v1 as pb,
 };
+use baton_tools::{Caller, LiveOutput};
 use futures::FutureExt;
 use tokio::task::JoinSet;
 use tracing::{Instrument, field::Empty};
 
-use super::{Failure, Setting, contained};
+use super::{Failure, Setting, contained, output};
 
 /// Each call has a task, so that it goes on while another's result is being committed.
 #[derive(Default)]
@@ -70,9 +71,18 @@ impl RunningTools {
 
 async fn run(setting: Arc<Setting>, call: ToolCall) -> Outcome {
     let began = Instant::now();
-    let ended = match contained(setting.runner.toolbox.call(setting.caller(), &call).map(Ok)).await {
-        Ok(ended) => ended,
-        Err(failure) => return refusal(call, &failure),
+    let live = LiveOutput::default();
+    let work = contained(setting.runner.toolbox.call(Caller { live: Some(&live), ..setting.caller() }, &call).map(Ok));
+    let is_command = call.name == "exec";
+    // A runner that is shutting down waits for its commands, but a server never ends.
+    let is_endless = is_command && Arguments::parse(&call.arguments).is_ok_and(|it| it.flag("background"));
+    let ended = tokio::select! {
+        biased;
+        ended = work => ended.unwrap_or_else(|failure| ToolOutput::failure("error", failure).into()),
+        never = output::relay(&setting, &live), if is_command => match never {},
+        () = setting.runner.draining.cancelled(), if is_endless => {
+            ToolOutput::failure("interrupted", "the command was stopped, because its runner was shut down").into()
+        }
     };
     if let Some(reason) = ended.unconfinable {
         return Outcome::Unconfinable(Unconfinable { call_id: call.id.to_string(), reason });
@@ -91,7 +101,7 @@ pub fn refusal(call: ToolCall, reason: &impl Display) -> Outcome {
     outcome(call, ToolOutput::failure("error", reason).into())
 }
 
-fn outcome(call: ToolCall, ended: baton_tools::Outcome) -> Outcome {
+pub fn outcome(call: ToolCall, ended: baton_tools::Outcome) -> Outcome {
     let ToolOutput { text: output, failed } = ended.output;
     let seen = ended.seen.into_iter().map(Into::into).collect();
     let result = pb::ToolResult { call_id: call.id.to_string(), tool: call.name, output, failed };

@@ -25,6 +25,18 @@ const WRITTEN_PLACES: &[&str] = &[
     "YARN_CACHE_FOLDER", "PNPM_HOME", "BUN_INSTALL", "DENO_DIR", "GRADLE_USER_HOME",
 ];
 
+/// Nobody can type for a command, so a program that would wait for a person fails at once, or prints without paging.
+const NOBODY_TYPES: &[(&str, &str)] = &[
+    ("EDITOR", "false"),
+    ("VISUAL", "false"),
+    ("GIT_EDITOR", "false"),
+    ("GIT_SEQUENCE_EDITOR", "false"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+];
+
 pub(super) fn of(
     caller: Caller<'_>,
     confinement: Confinement,
@@ -42,7 +54,8 @@ pub(super) fn of(
     };
     let of_skills =
         caller.skill_variables.iter().filter_map(|(name, value)| Some((name.as_str(), value.expose().ok()?)));
-    let inherited = scrubbed_environment(caller.config).chain(of_skills).filter(passes);
+    let inherited =
+        scrubbed_environment(caller.config).chain(of_skills).filter(passes).chain(NOBODY_TYPES.iter().copied());
     let mut variables: BTreeMap<_, _> = inherited.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
     let folders: Vec<_> = search_path.iter().map(|folder| folder.to_string_lossy()).collect();
     variables.insert("PATH".to_owned(), folders.join(":"));

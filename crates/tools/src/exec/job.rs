@@ -19,10 +19,12 @@ pub(super) struct Job {
     pub grants: Option<Grants>,
     /// Whether to try to give a confined command namespaces.
     pub isolate: bool,
+    /// What follows on the socket is the command's input, and its standard output is the supervisor's own.
+    pub takes_input: bool,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Report {
+pub(crate) enum Report {
     /// The command and everything that it started are gone.
     Ended {
         /// As a shell gives it: 128 plus the signal, if one ended the command.

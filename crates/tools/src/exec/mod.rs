@@ -3,6 +3,7 @@
 mod advice;
 mod environment;
 mod job;
+mod live;
 mod output;
 mod processes;
 pub(crate) mod supervisor;
@@ -16,16 +17,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use baton_config::SandboxPaths;
-use baton_domain::{Arguments, ToolOutput};
+use baton_domain::{Arguments, ToolOutput, text::as_terminal_shows};
 use futures::FutureExt;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
-use tokio::process::{ChildStderr, Command};
+use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use self::job::{Job, Report};
+use self::job::Job;
+pub(crate) use self::job::Report;
+pub use self::live::LiveOutput;
 use self::output::Output;
 use crate::caller::Confinement;
 use crate::error::Error;
@@ -34,6 +37,21 @@ use crate::{Caller, Outcome, private};
 
 /// How long the pipe may stay open after the command was told to end. Only a process that cannot be killed holds it then.
 const LINGER: Duration = processes::GRACE.saturating_add(Duration::from_secs(2));
+
+/// The least time that a background command has, unless its call says otherwise.
+const BACKGROUND_TIMEOUT: Duration = Duration::from_secs(1800);
+
+/// A large repository on a slow disk needs minutes for a checkout.
+const SCRIPT_TIMEOUT: Duration = Duration::from_secs(900);
+
+/// A program that is talked to. It is ended when its socket closes.
+pub(crate) struct Program {
+    pub folder: PathBuf,
+    /// What is written here is its input. What is read is the supervisor's [`Report`].
+    pub socket: UnixStream,
+    pub output: ChildStdout,
+    pub errors: ChildStderr,
+}
 
 /// What the commands of one process share.
 #[derive(Default)]
@@ -46,25 +64,80 @@ pub(crate) struct Commands {
 impl Commands {
     /// Dropping the future closes the socket, at which the supervisor ends the command.
     pub async fn run(&self, caller: Caller<'_>, arguments: &Arguments) -> Result<Outcome, Error> {
-        let asked = arguments.seconds("timeoutSeconds").filter(|limit| !limit.is_zero());
-        let limit = asked.unwrap_or(caller.agent()?.exec.timeout);
+        let usual = caller.agent()?.exec.timeout.max(if arguments.flag("background") {
+            BACKGROUND_TIMEOUT
+        } else {
+            Duration::ZERO
+        });
+        let limit = arguments
+            .seconds("timeoutSeconds")
+            .map_or(usual, |asked| if asked.is_zero() { Duration::MAX } else { asked });
         // The registry lets an elevated call through only once an owner has approved it.
         let confinement = if arguments.flag("elevated") { Confinement::None } else { caller.confinement() };
         let mut job = self.plan(caller, confinement, arguments).await?;
+        let (exit, output) = self.finish(&mut job, confinement, limit, caller.live).await?;
+        // A model pays for every colour code and every overwritten line.
+        let output = as_terminal_shows(&console::strip_ansi_codes(&output));
+        Ok(match exit {
+            Some((exit_code, left_processes)) => ended(&job, output, exit_code, left_processes),
+            None => timed_out(&output, limit),
+        })
+    }
+
+    /// Runs a script of Baton's own under the caller's confinement, and gives its exit code and its exact output.
+    pub async fn script(&self, caller: Caller<'_>, script: &str, variables: Value) -> Result<(i32, String), Error> {
+        let (confinement, arguments) =
+            (caller.confinement(), Arguments::default().with("command", script).with("env", variables));
+        let ran = async {
+            self.finish(&mut self.plan(caller, confinement, &arguments).await?, confinement, SCRIPT_TIMEOUT, None).await
+        };
+        match ran.await {
+            Ok((Some((exit_code, _)), output)) => Ok((exit_code, output)),
+            Ok((None, _)) => Err(Error::Chore("git did not finish in 15 minutes".to_owned())),
+            // Nobody can approve this, as they could a model's command.
+            Err(Error::Unconfinable(reason)) => Err(Error::Chore(format!("git cannot be confined here: {reason}"))),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Starts a program that takes input.
+    pub async fn start(&self, caller: Caller<'_>, arguments: &Arguments) -> Result<Program, Error> {
+        let job = Job { takes_input: true, ..self.plan(caller, caller.confinement(), arguments).await? };
+        let started = async {
+            let (mut socket, mut child) = start_supervisor(Stdio::piped())?;
+            send(&mut socket, &job).await?;
+            let (output, errors) = child.stdout.take().zip(child.stderr.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+            io::Result::Ok(Program { folder: job.folder.clone(), socket, output, errors })
+        };
+        started.await.map_err(no_supervisor)
+    }
+
+    pub fn do_without_namespaces(&self) {
+        self.without_namespaces.store(true, Ordering::Relaxed);
+    }
+
+    /// Gives a job's exit code and whether it left processes, unless `limit` passes first, and its output.
+    async fn finish(
+        &self,
+        job: &mut Job,
+        confinement: Confinement,
+        limit: Duration,
+        live: Option<&LiveOutput>,
+    ) -> Result<(Option<(i32, bool)>, String), Error> {
         loop {
-            let (report, output) = supervise(&job, limit).await?;
+            let (report, output) = supervise(job, limit, live).await?;
             match report {
                 Some(Report::Ended { exit_code, left_processes }) => {
-                    return Ok(ended(&job, output, exit_code, left_processes));
+                    return Ok((Some((exit_code, left_processes)), output));
                 }
                 Some(Report::NotRun(reason)) => return Err(Error::NotRun(reason)),
                 Some(Report::Unenforceable(reason)) => return Err(unenforceable(confinement, reason)),
                 Some(Report::NoNamespaces(reason)) => {
                     tracing::info!("commands are confined without namespaces, which cannot be used here: {reason}");
-                    self.without_namespaces.store(true, Ordering::Relaxed);
+                    self.do_without_namespaces();
                     job.isolate = false;
                 }
-                None => return Ok(timed_out(&output, limit)),
+                None => return Ok((None, output)),
             }
         }
     }
@@ -84,7 +157,7 @@ impl Commands {
         let search_path = environment::search_path(caller, confinement)?;
         let environment = environment::of(caller, confinement, &reach, &search_path, arguments)?;
         let isolate = !self.without_namespaces.load(Ordering::Relaxed);
-        let job = Job { command, folder, environment, grants: None, isolate };
+        let job = Job { command, folder, environment, grants: None, isolate, takes_input: false };
         if confinement == Confinement::None {
             return Ok(job);
         }
@@ -118,34 +191,41 @@ fn unenforceable(confinement: Confinement, reason: String) -> Error {
 }
 
 /// Gives the supervisor's report, unless `limit` passes first, and the command's output.
-async fn supervise(job: &Job, limit: Duration) -> Result<(Option<Report>, String), Error> {
-    let (mut socket, mut pipe) =
-        start_supervisor().map_err(|error| Error::NotRun(format!("its supervisor did not start: {error}")))?;
+async fn supervise(job: &Job, limit: Duration, live: Option<&LiveOutput>) -> Result<(Option<Report>, String), Error> {
+    let (mut socket, child) = start_supervisor(Stdio::null()).map_err(no_supervisor)?;
+    let mut pipe = child.stderr.ok_or(Error::Unsupervised)?;
     let mut output = Output::default();
     let report = tokio::select! {
         report = timeout(limit, converse(&mut socket, job)) => report,
-        never = output.collect(&mut pipe).then(|()| std::future::pending()) => never,
+        never = output.collect(&mut pipe, live).then(|()| std::future::pending()) => never,
     };
     drop(socket);
-    let _ = timeout(LINGER, output.collect(&mut pipe)).await;
+    let _ = timeout(LINGER, output.collect(&mut pipe, live)).await;
     Ok((report.ok().transpose().map_err(|_| Error::Unsupervised)?, output.into_text()))
 }
 
-fn start_supervisor() -> io::Result<(UnixStream, ChildStderr)> {
+fn no_supervisor(error: io::Error) -> Error {
+    Error::NotRun(format!("its supervisor did not start: {error}"))
+}
+
+fn start_supervisor(output: Stdio) -> io::Result<(UnixStream, Child)> {
     // The link in /proc still works after an upgrade has replaced the binary.
     let binary = if cfg!(target_os = "linux") { PathBuf::from("/proc/self/exe") } else { std::env::current_exe()? };
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     ours.set_nonblocking(true)?;
     let mut command = Command::new(binary);
     command.arg0("exec-supervisor").args(supervisor::ARGUMENTS).env_clear();
-    command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped());
+    command.stdin(OwnedFd::from(theirs)).stdout(output).stderr(Stdio::piped());
     // The supervisor ends by itself, and tokio reaps it.
-    let pipe = command.spawn()?.stderr.ok_or(io::ErrorKind::BrokenPipe)?;
-    Ok((UnixStream::from_std(ours)?, pipe))
+    Ok((UnixStream::from_std(ours)?, command.spawn()?))
+}
+
+async fn send(socket: &mut UnixStream, job: &Job) -> io::Result<()> {
+    socket.write_all((serde_json::to_string(job)? + "\n").as_bytes()).await
 }
 
 async fn converse(socket: &mut UnixStream, job: &Job) -> io::Result<Report> {
-    socket.write_all((serde_json::to_string(job)? + "\n").as_bytes()).await?;
+    send(socket, job).await?;
     let mut report = Vec::new();
     socket.read_to_end(&mut report).await?;
     Ok(serde_json::from_slice(&report)?)

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 
+use super::LiveOutput;
+
 /// How much of each end is kept.
 const END_BYTES: usize = 1 << 20;
 
@@ -16,10 +18,11 @@ pub(super) struct Output {
 
 impl Output {
     /// Reads until every writer has gone. Nothing that was read is lost if the future is dropped.
-    pub async fn collect(&mut self, mut source: impl AsyncRead + Unpin) {
+    pub async fn collect(&mut self, mut source: impl AsyncRead + Unpin, live: Option<&LiveOutput>) {
         let mut chunk = Vec::with_capacity(1 << 16);
         while let Ok(1..) = source.read_buf(&mut chunk).await {
             self.push(&chunk);
+            live.inspect(|live| live.push(&chunk));
             chunk.clear();
         }
     }

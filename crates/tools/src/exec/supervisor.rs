@@ -9,8 +9,8 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::sync::Arc;
+use std::process::{Child, ChildStdin, Command, Stdio};
+use std::sync::{Arc, mpsc};
 use std::thread;
 
 use rustix::process::{self, Pid};
@@ -26,6 +26,9 @@ pub(crate) const ARGUMENTS: &[&str] = if cfg!(test) {
 } else {
     &["__supervise"]
 };
+
+/// A command that leaves this many lines unread gets no more. The runner has only one request open at a time.
+const INPUT_LINES: usize = 64;
 
 impl From<io::Error> for Report {
     fn from(error: io::Error) -> Self {
@@ -57,10 +60,14 @@ fn supervise() -> Result<Report, Report> {
         None => Isolation::None,
     };
     let guarded = job.grants.as_ref().map(|grants| (grants, Snapshot::take(&grants.folder, &grants.writable)));
-    let processes = Arc::new(Processes::new(on_own_thread(|| start(&job, isolation))?));
+    let mut shell = on_own_thread(|| start(&job, isolation))?;
+    let (processes, input) = (Arc::new(Processes::new(Pid::from_child(&shell))), shell.stdin.take());
 
     let watched = processes.clone();
     let watch = thread::Builder::new().spawn(move || {
+        if let Some(input) = input {
+            pass_on(input);
+        }
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         watched.stop_shell();
     });
@@ -73,6 +80,15 @@ fn supervise() -> Result<Report, Report> {
         guard_repository(grants, isolation, &before);
     }
     Ok(Report::Ended { left_processes, exit_code: exit_code? })
+}
+
+/// Copies what the runner writes to the command, until the runner hangs up. Another thread does the writing, since a
+/// command that has stopped reading must still be ended then.
+fn pass_on(mut input: ChildStdin) {
+    let (lines, queue) = mpsc::sync_channel::<Vec<u8>>(INPUT_LINES);
+    let _ = thread::Builder::new()
+        .spawn(move || queue.iter().try_for_each(|line| input.write_all(&[&line[..], b"\n"].concat())));
+    let _ = io::stdin().lock().split(b'\n').map_while(Result::ok).try_for_each(|line| lines.try_send(line));
 }
 
 fn receive() -> io::Result<Job> {
@@ -94,10 +110,15 @@ fn on_own_thread<T: Send>(work: impl FnOnce() -> Result<T, Report> + Send) -> Re
     })
 }
 
-fn start(job: &Job, isolation: Isolation) -> Result<Pid, Report> {
+fn start(job: &Job, isolation: Isolation) -> Result<Child, Report> {
     let mut shell = Command::new(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" });
     shell.args(["-c", "--", &job.command]).current_dir(&job.folder).process_group(0);
-    shell.stdin(Stdio::null()).stdout(io::stderr()).env_clear();
+    if job.takes_input {
+        shell.stdin(Stdio::piped());
+    } else {
+        shell.stdin(Stdio::null()).stdout(io::stderr());
+    }
+    shell.env_clear();
     match &job.grants {
         Some(grants) => {
             sandbox::enter(grants, isolation)?;
@@ -106,7 +127,7 @@ fn start(job: &Job, isolation: Isolation) -> Result<Pid, Report> {
         }
         None => sandbox::forbid_prying()?,
     }
-    Ok(Pid::from_child(&shell.envs(&job.environment).spawn()?))
+    Ok(shell.envs(&job.environment).spawn()?)
 }
 
 /// Takes back what the command has left for git to run, and says so at the end of its output.

@@ -5,9 +5,10 @@ mod document;
 mod near_miss;
 
 use std::io;
+use std::path::{Path, PathBuf};
 
 use baton_config::Secrets;
-use baton_domain::{ArgumentError, Arguments, Checksum, Seen, Sighting};
+use baton_domain::{ArgumentError, Arguments, Attachment, Checksum, Seen, Sighting, site::WORK_FOLDER};
 use encoding_rs::UTF_8;
 use serde_json::Value;
 
@@ -16,6 +17,10 @@ use self::document::{Document, Edit};
 use crate::error::Error;
 use crate::reach::{Intent, Place, Reach};
 use crate::redaction;
+
+/// The names of an edit's two texts: Baton's, and those that models are trained on.
+const OLD: [&str; 2] = ["oldText", "old_string"];
+const NEW: [&str; 2] = ["newText", "new_string"];
 
 /// Each text follows the file's path.
 #[derive(Debug, thiserror::Error)]
@@ -45,6 +50,12 @@ pub(crate) enum FileError {
         Secrets::MARK
     )]
     Redacted,
+    #[error(
+        "is not a folder that this agent may work in; give a cwd that exists inside its workspace or sandbox.write"
+    )]
+    NoSite,
+    #[error("is not in this session's worktree, which was not made or has been removed; spawn a new child")]
+    NoWorktree,
     #[error("is write-protected")]
     WriteProtected,
     #[error("does not exist; read its folder to see what does")]
@@ -157,6 +168,14 @@ impl Files {
         })
     }
 
+    /// Puts a copy of a file below `inbox`, in a folder that git ignores.
+    pub fn keep(inbox: &Path, file: &Attachment, bytes: &[u8]) -> Result<(), FileError> {
+        std::fs::create_dir_all(inbox)?;
+        let put = |below: PathBuf, bytes: &[u8]| FileEntry::make(&Place { root: inbox, below })?.replace(bytes);
+        put([WORK_FOLDER, ".gitignore"].iter().collect(), b"*\n")?;
+        put(file.path(), bytes)
+    }
+
     fn has_changed(&self, now: Sighting) -> bool {
         self.seen.content_of(now.subject).is_some_and(|seen| seen != now.content)
     }
@@ -203,9 +222,13 @@ fn edits(arguments: &Arguments) -> Result<Vec<Edit>, ArgumentError> {
         Some(Value::Array(items)) => items,
         other => other.into_iter().collect(),
     };
-    match (listed.is_empty(), arguments.raw("oldText")) {
+    let lone = |names: [&str; 2]| names.iter().find_map(|name| arguments.raw(name));
+    match (listed.is_empty(), lone(OLD)) {
         (true, None) => Err(ArgumentError::Missing("edits")),
-        (true, old) => Ok(vec![edit(old, arguments.raw("newText"))?]),
-        (false, _) => listed.iter().map(|item| edit(item.get("oldText"), item.get("newText"))).collect(),
+        (true, old) => Ok(vec![edit(old, lone(NEW))?]),
+        (false, _) => listed
+            .iter()
+            .map(|item| edit(item.get(OLD[0]).or(item.get(OLD[1])), item.get(NEW[0]).or(item.get(NEW[1]))))
+            .collect(),
     }
 }

@@ -114,9 +114,9 @@ impl Grants {
 
 /// Landlock grants whole folders. It can go around something in one only by forbidding new files beside that.
 fn check_folder(reach: &Reach) -> Result<(), Unenforceable> {
-    let folder = reach.folder.display();
-    let problem = match reach.private_in(&reach.folder).next() {
-        _ if reach.has_home_in(&reach.folder) => {
+    let folder = reach.root.display();
+    let problem = match reach.private_in(&reach.root).next() {
+        _ if reach.has_home_in(&reach.root) => {
             format!("the workspace {folder} holds the whole home folder, with its keys; work in a folder below that")
         }
         Some(private) => format!(

@@ -56,7 +56,7 @@ async fn work_goes_on_and_the_home_folder_stays_closed() {
     program(&bench, "home/.cargo/bin/tool", "echo tool");
     bench.put("home/.npmrc", "registry=https://mirror.test\n//mirror.test/:_authToken=canary\n");
     let work = "git init -q && git commit -q --allow-empty -m First && git log --format=%an && mine && cd && .cargo/bin/tool \
-                && cat .npmrc && echo $EDITOR $SKILL_SETTING && mkdir .cache && touch .cache/kept $TMPDIR/kept \
+                && cat .npmrc && echo $BROWSER $SKILL_SETTING && mkdir .cache && touch .cache/kept $TMPDIR/kept \
                 && : < /proc/self/stat <> /dev/ptmx && rm $(mktemp -p /dev/shm) && ls /etc > /dev/null";
     assert_eq!(bench.sh(work).await, "Ada\nmine\ntool\nregistry=https://mirror.test\ned on\n");
     bench.sh("cd; test -e .cache/kept -a -e $TMPDIR/kept").await;

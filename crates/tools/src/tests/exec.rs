@@ -34,7 +34,7 @@ async fn secrets_reach_neither_the_command_nor_the_model() {
     let bench = Bench::unconfined();
     bench.sh("env > seen").await;
     let seen = bench.get("workspace/seen");
-    assert!(seen.contains("EDITOR=ed") && seen.contains("SKILL_SETTING=on"), "{seen}");
+    assert!(seen.contains("BROWSER=ed") && seen.contains("SKILL_SETTING=on"), "{seen}");
     assert!(!seen.contains(KEY) && !seen.contains("BATON_RUNNER_TOKEN"), "{seen}");
     bench.put("workspace/.env", format!("KEY={KEY}"));
     assert_eq!(bench.sh("cat .env").await, "KEY=[redacted]");

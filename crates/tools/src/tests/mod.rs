@@ -96,6 +96,9 @@ impl Bench {
     /// Calls a tool for the session that remembers `seen`.
     async fn call_as(&self, seen: &Mutex<Seen>, tool: &str, arguments: Value) -> Outcome {
         let caller = Caller {
+            site: None,
+            further: None,
+            live: None,
             config: &self.config,
             session: &self.session,
             sandbox: self.sandbox,
@@ -141,7 +144,7 @@ fn config(root: &TempDir, mut settings: Value) -> Config {
         ("OPENAI_API_KEY", KEY),
         ("COPY_OF_IT", KEY),
         ("BATON_RUNNER_TOKEN", "short"),
-        ("EDITOR", "ed"),
+        ("BROWSER", "ed"),
     ];
     Config::parse(&settings.to_string(), variables).unwrap()
 }

@@ -41,7 +41,7 @@ async fn it_sees_the_workspace_skills_and_programs_and_nothing_else() {
 #[tokio::test]
 async fn it_has_few_variables_and_shares_no_cache_with_a_confined_session() {
     let Some(mut bench) = sandboxed(WorkspaceAccess::ReadWrite, false).await else { return };
-    assert_eq!(bench.sh("echo $EDITOR$SKILL_SETTING").await, "\n");
+    assert_eq!(bench.sh("echo $BROWSER$SKILL_SETTING").await, "\n");
     bench.sh("cd; touch cached $TMPDIR/scratch").await;
     bench.sh("cd; test -e cached -a -e $TMPDIR/scratch").await;
     bench.sandbox = None;
@@ -58,7 +58,7 @@ async fn a_guests_sessions_share_a_folder_and_get_nothing_of_the_users() {
     bench.sandbox = Some(guest);
     denied(&bench, &format!("cat {}", granted.display())).await;
     bench.refuses("read", json!({"path": granted}), "forbidden").await;
-    assert_eq!(bench.sh("echo mine > a; git config user.name; echo $EDITOR").await, "\n");
+    assert_eq!(bench.sh("echo mine > a; git config user.name; echo $BROWSER").await, "\n");
 
     bench.sandbox = Some(guest.handed_down_by(&bench.session));
     bench.session = "agent:main:child".parse().unwrap();

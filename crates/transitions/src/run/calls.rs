@@ -1,7 +1,8 @@
 //! Open tool calls: their order, and the one result that each gets.
 
 use baton_domain::{
-    Arguments, CallId, Digest, EntryBody, RunId, ToolCall, ToolOutput, limits, text::without_middle, tools::Effect,
+    Arguments, CallId, Digest, EntryBody, RunId, ToolCall, ToolOutput, limits, site::own_calls, text::without_middle,
+    tools::Effect,
 };
 
 use super::{approval, holds, loops, oversize::within_limit};
@@ -63,10 +64,14 @@ pub(crate) fn close(
     let Some(index) = run.calls().iter().position(|open| open.call.id == *call) else { return Ok(()) };
     let state = run.calls()[index].state.clone();
     let output = ToolOutput { text: within_limit(output.text), ..output };
-    if run.is_closed() {
+    if run.calls()[index].call.name.starts_with(own_calls::PREFIX) {
+        close_own_call(tx, id, index, output)?;
+    } else if run.is_closed() {
         close_finally_step(tx, id, index, &output.text, exit_code)?;
     } else if run.turn().is_some() {
         close_in_turn(tx, id, index, output)?;
+    } else if run.process().is_some() {
+        close_process(tx, id, output.text, exit_code)?;
     } else if run.api_call().is_none() {
         close_check(tx, id, index, &output, exit_code)?;
     } else {
@@ -93,13 +98,31 @@ pub(crate) fn close_all(tx: &mut Transaction, id: RunId, output: &ToolOutput) ->
 /// Closes a call that has not ended by itself. If it may have changed something, the run's receipt says so.
 pub(super) fn cut_off(tx: &mut Transaction, id: RunId, call: &CallId, output: ToolOutput) -> Result<()> {
     let run = tx.run_mut(id)?;
-    let has_begun = |open: &&OpenCall| {
-        open.call.id == *call && open.state == CallState::Started && open.effect() == Effect::Changes
-    };
+    let has_begun =
+        |open: &&OpenCall| open.call.id == *call && open.state == CallState::Started && open.runs_only_once();
     if let Some(call) = run.calls().iter().find(has_begun).map(|open| open.call.clone()) {
         run.receipt.note_interrupted(&call);
     }
     close(tx, id, call, output, None)
+}
+
+/// No transcript holds a call of the runtime's own, so none gets its result.
+fn close_own_call(tx: &mut Transaction, id: RunId, index: usize, output: ToolOutput) -> Result<()> {
+    let Some(agent) = tx.run_mut(id)?.agent_mut() else { return Ok(()) };
+    let closed = agent.calls_mut().remove(index);
+    let Some(turn) = agent.turn.as_mut().filter(|_| closed.call.name == own_calls::OUTSIDE) else { return Ok(()) };
+    turn.outside.get_or_insert_default().ended = Some(output.clone());
+    // What the agent had asked for ends with it.
+    let permissions: Vec<_> = turn.calls.iter().map(|open| open.call.id.clone()).collect();
+    permissions.iter().try_for_each(|call| close(tx, id, call, output.clone(), None))
+}
+
+fn close_process(tx: &mut Transaction, id: RunId, output: String, exit_code: Option<i32>) -> Result<()> {
+    let output = tx.keep(id, output);
+    if let Some(process) = tx.run_mut(id)?.agent_mut().and_then(|agent| agent.process.as_mut()) {
+        (process.open, process.output, process.exit_code) = (Vec::new(), output, exit_code);
+    }
+    Ok(())
 }
 
 /// The first check that fails ends its round.

@@ -3,7 +3,7 @@
 use baton_domain::{AgentMessageKind, EntryBody, RunId, SessionKey, limits};
 
 use super::{inbox, questions, start};
-use crate::{ApiCall, Result, Transaction, error::refuse};
+use crate::{ApiCall, Result, RunKind, Transaction, error::refuse};
 
 /// The run that reads a correction which is addressed to `id`.
 pub(crate) fn reader(tx: &mut Transaction, id: RunId) -> Result<RunId> {
@@ -18,7 +18,9 @@ pub(crate) fn add(tx: &mut Transaction, id: RunId, from: Option<SessionKey>, tex
         return Ok(());
     }
     let run = tx.run(id)?;
-    let Some(earlier) = run.agent().filter(|_| !run.is_closed()).map(|agent| agent.corrections) else {
+    let Some(earlier) =
+        run.agent().filter(|_| !run.is_closed() && run.kind() != RunKind::Command).map(|agent| agent.corrections)
+    else {
         refuse!(NotAtWork, "run {id} takes no more turns; send its session a new message instead");
     };
     if earlier.is_some_and(|earlier| earlier.length as usize >= limits::INBOX_LENGTH) {
@@ -28,7 +30,12 @@ pub(crate) fn add(tx: &mut Transaction, id: RunId, from: Option<SessionKey>, tex
         Some(from) => EntryBody::Agent { from, kind: AgentMessageKind::Steer, text },
         None => EntryBody::User { text, sender: None },
     };
-    push(tx, id, body)
+    // A person does not want to wait for a blocking call.
+    if matches!(body, EntryBody::User { .. }) && tx.run(id)?.parent.is_none() && tx.run(id)?.api_call().is_none() {
+        add_urgent(tx, id, body)
+    } else {
+        push(tx, id, body)
+    }
 }
 
 /// Like [`push`], for words that end the run's blocking waits.

@@ -2,22 +2,26 @@
 
 use baton_domain::{CallId, RunId};
 
-use super::{concurrency, report, unfinished};
+use super::{concurrency, report, sites, unfinished};
 use crate::{OpenCall, Outcome, Result, RunKind, State, Transaction, Wait};
 
 /// Decides a run's outcome. It ends now, or when its `finally` steps have run.
 pub(crate) fn close(tx: &mut Transaction, id: RunId, outcome: Outcome) -> Result<()> {
     tx.set_state(id, State::Closing(outcome.clone(), Wait::Calls))?;
     unfinished::remember(tx, id)?;
+    let (save_first, save_last) = (sites::saving(tx, id, "save")?, sites::saving(tx, id, "save_again")?);
     let Some(agent) = tx.run_mut(id)?.agent_mut() else { return finish(tx, id, outcome) };
     agent.failure = None;
     let finally = &mut agent.finally;
-    if finally.planned.is_empty() {
+    if finally.planned.is_empty() && save_first.is_none() {
         return finish(tx, id, outcome);
     }
+    // A step may push what was committed, or change more.
+    let save_last = save_last.filter(|_| !finally.planned.is_empty());
     // As exec calls, the steps get the order, policy, approvals and crash handling of any command.
     let step = |(index, command): (usize, String)| OpenCall::exec(CallId::new(format!("finally_{index}")), &command);
-    finally.open = finally.planned.drain(..).enumerate().map(step).collect();
+    finally.open =
+        save_first.into_iter().chain(finally.planned.drain(..).enumerate().map(step)).chain(save_last).collect();
     tx.wake_run(id);
     Ok(())
 }

@@ -107,8 +107,8 @@ fn keep_unread(tx: &mut Transaction, id: RunId, mailbox: Mailbox) -> Result<()> 
         tx.drop_pending(mailbox);
         return Ok(());
     }
-    let Some(message) = tx.take_pending(mailbox)?.into_iter().next() else { return Ok(()) };
-    let json = tx.keep(id, serde_json::to_string(&message.body)?);
+    let bodies: Vec<_> = tx.take_pending(mailbox)?.into_iter().map(|message| message.body).collect();
+    let json = tx.keep(id, serde_json::to_string(&bodies)?);
     if let Some(agent) = tx.run_mut(id)?.agent_mut() {
         agent.opening = Some(Opening::Unread(json));
     }

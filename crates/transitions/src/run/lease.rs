@@ -1,11 +1,11 @@
 //! Lending a run to a runner, telling it what to do, and taking the run back.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use baton_domain::{
     CallId, Entry, Folder, ModelRef, RunId, RunnerId, Seen, Seq, SessionKey, Step, Thinking, ToolCall, ToolOutput,
     policy::{Sandbox, ToolRights},
-    tools::Effect,
+    site::Site,
 };
 
 use super::{actor::Actor, calls, corrections, model_chain, results, rights, turn};
@@ -48,6 +48,10 @@ pub struct Assignment {
     pub seen: Seen,
     /// Where its agent works, if the request says so.
     pub folder: Option<Folder>,
+    /// Where the session works within that.
+    pub site: Option<Site>,
+    /// The folder that its prompt names, if that is not the workspace.
+    pub named_folder: Option<PathBuf>,
     /// The trace context.
     pub trace: Option<String>,
     /// The first entry that the model sees.
@@ -84,7 +88,12 @@ pub enum Action {
         needs_price: bool,
     },
     /// Run these tools, unless they are running already.
-    RunTools(Vec<ToolCall>),
+    RunTools {
+        /// Every call that may be running now.
+        calls: Vec<ToolCall>,
+        /// Another call waits for a person.
+        awaits_approval: bool,
+    },
 }
 
 /// Lends a run to a runner, unless it no longer waits for one.
@@ -112,17 +121,20 @@ pub(crate) fn grant(tx: &mut Transaction, id: RunId, runner: RunnerId) -> Result
         corrections::deliver(tx, id)?;
     }
     start_cleared_calls(tx, id)?;
+    let prompt = rights::prompt(tx.policy, &session);
     Ok(Some(Assignment {
         lease,
         open_runs,
         root,
         root_session,
-        subagent: session.is_spawned(),
+        subagent: prompt.subagent,
+        site: session.site.clone(),
+        named_folder: prompt.folder,
         private: session.requester.is_private(),
         skills: session.requester.skills.clone(),
         models,
         thinking: session.thinking.or(tx.policy.agent(key.agent()).and_then(|agent| agent.thinking)),
-        tools: rights::tools(tx.policy, &session),
+        tools: prompt.tools,
         sandbox: rights::sandbox(tx.policy, &session),
         seen: session.seen.clone(),
         folder: folders.of(key.agent()).cloned(),
@@ -164,7 +176,8 @@ pub(crate) fn directive(tx: &mut Transaction, lease: Lease, known: Seq) -> Resul
         }
         _ => {
             let started = run.calls().iter().filter(|open| open.state == CallState::Started);
-            (Action::RunTools(started.map(|open| open.call.clone()).collect()), Vec::new())
+            let awaits_approval = run.approvals().next().is_some();
+            (Action::RunTools { calls: started.map(|open| open.call.clone()).collect(), awaits_approval }, Vec::new())
         }
     };
     Ok(Directive { step, entries, length: tx.session(&key)?.length, action: Some(action) })
@@ -191,7 +204,7 @@ pub(crate) fn take_back(tx: &mut Transaction, id: RunId, unstarted: &[CallId]) -
     tx.set_wait(id, Wait::Calls)?;
     tx.wake_run(id);
     let started = tx.run(id)?.calls().iter().filter(|open| open.state == CallState::Started);
-    let started: Vec<_> = started.map(|open| (open.call.id.clone(), open.effect() == Effect::Changes)).collect();
+    let started: Vec<_> = started.map(|open| (open.call.id.clone(), open.runs_only_once())).collect();
     for (call, changes_things) in started {
         if changes_things && !unstarted.contains(&call) {
             let unknown = "the runner stopped during this call, so its outcome is unknown; \

@@ -45,6 +45,6 @@ pub(super) fn normalised(arguments: &str) -> String {
 }
 
 /// The `error` of a JSON result, or else the whole text.
-pub(super) fn error_of(output: &ToolOutput) -> String {
+pub(crate) fn error_of(output: &ToolOutput) -> String {
     Arguments::parse(&output.text).ok().and_then(|result| result.text("error")).unwrap_or_else(|| output.text.clone())
 }

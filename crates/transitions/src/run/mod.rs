@@ -32,6 +32,7 @@ mod report;
 pub(crate) mod results;
 pub(crate) mod rights;
 pub(crate) mod sessions;
+pub(crate) mod sites;
 pub(crate) mod start;
 pub(crate) mod threads;
 pub(crate) mod timers;

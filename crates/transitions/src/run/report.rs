@@ -44,6 +44,15 @@ pub(super) fn to_parent(tx: &mut Transaction, id: RunId, parent: &Parent) -> Res
         }
         OnEnd::Stream => {
             let announcement = results::announcement(tx, id)?;
+            // What a subagent says about its background command comes after its result, and is noted beside that.
+            if tx.run(id)?.process().is_some()
+                && !announcement.result.is_empty()
+                && let Some(spawner) = tx.session(&parent.session)?.parent.clone()
+                && tx.find_session(&spawner)?.is_some()
+            {
+                inbox::note(tx, &spawner, id, EntryBody::Announcement(announcement.clone()))?;
+            }
+
             announce(tx, parent, &announcement)
         }
     }

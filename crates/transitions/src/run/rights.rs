@@ -8,7 +8,7 @@ use baton_domain::{
 use serde_json::json;
 
 use super::actor::Actor;
-use crate::{Result, Session, Transaction, error::refuse};
+use crate::{ForkedPrompt, Result, Session, Transaction, error::refuse};
 
 /// The models that a session's next step tries, in order.
 pub fn model_chain(policy: &Policy, session: &Session) -> Vec<ModelRef> {
@@ -48,6 +48,18 @@ pub(crate) fn tools(policy: &Policy, actor: &Actor) -> ToolRights {
     let all = [&agent.tools, &actor.tools].into_iter().chain(as_child).chain(in_sandbox);
     let by_requester = requesters_limits(policy, &actor.key, &actor.requester);
     ToolRights(all.flat_map(|rights| rights.0.iter().cloned()).chain(by_requester).collect())
+}
+
+/// What a session's prompt is made for: the session itself or, for a fork, its parent.
+pub(crate) fn prompt(policy: &Policy, actor: &Actor) -> ForkedPrompt {
+    match &actor.fork {
+        Some(fork) => ForkedPrompt::clone(fork),
+        None => ForkedPrompt {
+            tools: tools(policy, actor),
+            subagent: actor.is_spawned(),
+            folder: actor.site.as_ref().map(|site| site.folder.clone()),
+        },
+    }
 }
 
 /// The limits on tools that follow from who asked, and where.

@@ -4,7 +4,7 @@ use baton_domain::{SessionKey, Timestamp};
 
 use super::{
     cancel::{self, Stop},
-    client_copy, inbox, tree,
+    client_copy, inbox, sites, tree,
 };
 use crate::{Lifetime, OnEnd, Result, Transaction};
 
@@ -67,15 +67,15 @@ pub(crate) fn expire(tx: &mut Transaction, key: &SessionKey, cutoff: Timestamp) 
 /// Removes or archives a session if its time has come.
 pub(crate) fn retire_if_due(tx: &mut Transaction, key: &SessionKey) -> Result<()> {
     let now = tx.now;
-    match tx.find_session(key)? {
-        Some(session) if session.lifetime == Lifetime::Deleted && session.is_idle() => {
+    let Some(session) = tx.find_session(key)? else { return Ok(()) };
+    if session.lifetime == Lifetime::Deleted && session.is_idle() {
+        if !sites::tidy(tx, key)? {
             client_copy::set(tx, key, None)?;
             tx.changes.deleted.insert(key.clone());
         }
-        Some(session) if session.due().is_some_and(|due| due <= now) => {
-            tx.session_mut(key)?.lifetime = Lifetime::Archived;
-        }
-        _ => {}
+    } else if session.due().is_some_and(|due| due <= now) {
+        tx.session_mut(key)?.lifetime = Lifetime::Archived;
+        sites::tidy(tx, key)?;
     }
     Ok(())
 }

@@ -126,7 +126,12 @@ fn store(tx: &mut Transaction, mut run: Run, session: Session, timeout: Option<D
     run.label.clone_from(&session.label);
     match &mut run.work {
         Work::Agent(_, agent) => {
-            agent.model = agent.chosen_model.clone().or_else(|| model_chain(tx.policy, &session).into_iter().next())
+            agent.model = session
+                .outsider
+                .as_ref()
+                .map(|it| it.model())
+                .or(agent.chosen_model.clone())
+                .or_else(|| model_chain(tx.policy, &session).into_iter().next())
         }
         Work::Flow(flow) => run.label = Some(flow.pattern.name().to_owned()),
         Work::ApiCall(_) | Work::Command => {}

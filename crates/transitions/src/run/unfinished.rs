@@ -31,7 +31,7 @@ pub(super) fn keep_progress_of(tx: &mut Transaction, id: RunId, child: RunId) ->
     add_progress(tx, id, named)
 }
 
-fn add_progress(tx: &mut Transaction, id: RunId, more: String) -> Result<()> {
+pub(super) fn add_progress(tx: &mut Transaction, id: RunId, more: String) -> Result<()> {
     if more.is_empty() {
         return Ok(());
     }
@@ -49,7 +49,10 @@ pub(crate) fn progress(tx: &mut Transaction, id: RunId) -> Result<String> {
 /// Has `/continue` lead to a run that has just stopped short, if it is a request or a request's own child.
 pub(super) fn remember(tx: &mut Transaction, id: RunId) -> Result<()> {
     let run = tx.run(id)?;
-    if !run.has_stopped_short() || run.failure().is_some_and(|failure| failure.cause == Cause::Dismissed) {
+    if !run.has_stopped_short()
+        || run.process().is_some()
+        || run.failure().is_some_and(|failure| failure.cause == Cause::Dismissed)
+    {
         return Ok(());
     }
     let (root, own, is_threaded) = (run.source.root, run.session.clone(), run.is_threaded());

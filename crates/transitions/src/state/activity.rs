@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use baton_domain::{Ending, Timestamp, text::excerpt};
+use baton_domain::{Ending, Timestamp, site::own_calls, text::excerpt};
 use serde::{Deserialize, Serialize};
 
 use super::{ApiCall, CallState, Join, Run, Wait};
@@ -27,6 +27,7 @@ impl Run {
         Some(match self.wait()? {
             Wait::Place(_) | Wait::Turn | Wait::Runner(_) => Phase::Queued,
             Wait::Leased(..) if self.calls().is_empty() => Phase::Model,
+            Wait::Leased(..) if self.approvals().next().is_some() => Phase::Approval,
             Wait::Leased(..) => Phase::Tools,
             Wait::Backoff(_) => Phase::Backoff,
             Wait::Calls if self.approvals().next().is_some() => Phase::Approval,
@@ -46,6 +47,15 @@ impl Run {
                 Some(model) => format!("waiting for model {model}"),
                 None => "waiting for a model".to_owned(),
             },
+            (Phase::Tools, _) if self.calls().first()?.call.name == own_calls::CHORE => {
+                "working on its folder".to_owned()
+            }
+            (Phase::Tools, _) if self.calls().first()?.call.name == own_calls::OUTSIDE => {
+                "running an outside agent".to_owned()
+            }
+            (Phase::Tools, _) if turn.is_none() && self.process().is_some() => {
+                format!("running {:?}", excerpt(&self.request, 60))
+            }
             (Phase::Tools, _) if self.is_closed() => "running its finally steps".to_owned(),
             (Phase::Tools, _) if turn.is_none() => "running its checks".to_owned(),
             (Phase::Tools, _) => {

@@ -6,7 +6,7 @@ use baton_domain::{Content, Digest, ModelRef, RequestId, RunId, Seq};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Failure, Mailbox, OpenCall, is_default};
+use super::{Failure, Mailbox, OpenCall, OutsideTurn, is_default};
 
 /// Where an agent's message came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +18,10 @@ pub enum AgentTask {
     Spawn,
     /// From `sessions_send`, or a step of a flow.
     Send,
+    /// From the exit of its own background command.
+    Process,
+    /// It has none, and only removes its session's worktree.
+    Tidy,
 }
 
 /// The turns of one run.
@@ -70,6 +74,9 @@ pub struct Agent {
     /// Its `verify` commands.
     #[serde(skip_serializing_if = "is_default")]
     pub checks: Option<Box<Checks>>,
+    /// The background command that it runs before any turn.
+    #[serde(skip_serializing_if = "is_default")]
+    pub process: Option<Box<Process>>,
 }
 
 /// The state of one turn.
@@ -104,6 +111,9 @@ pub struct Turn {
     /// While it is put off: the runs whose clocks stand still.
     #[serde(skip_serializing_if = "is_default")]
     pub held: Vec<RunId>,
+    /// How far an outside agent has come with it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outside: Option<OutsideTurn>,
     /// `sessions_yield` was called, so the turn ends when its calls have.
     #[serde(skip_serializing_if = "is_default")]
     pub yielded: bool,
@@ -168,7 +178,7 @@ pub struct Place {
 pub enum Opening {
     /// It is this entry of the transcript.
     At(Seq),
-    /// The run was stopped before it read it. This is the entry's body, as JSON.
+    /// The run was stopped before it read it. These are the entries' bodies, as JSON.
     Unread(Content),
 }
 
@@ -223,21 +233,34 @@ impl Checks {
     }
 }
 
+/// A background command.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    /// Its `exec` call, until that has a result.
+    pub open: Vec<OpenCall>,
+    /// Absent unless it has exited by itself.
+    pub exit_code: Option<i32>,
+    /// The result.
+    pub output: Content,
+    /// A model has been told of it.
+    pub is_reported: bool,
+}
+
 impl Agent {
-    /// The calls of its turn or, between turns, of its checks or its `finally` steps.
+    /// The calls of its turn or, between turns, of its command, its checks or its `finally` steps.
     pub(super) fn calls(&self) -> &[OpenCall] {
-        match (&self.turn, &self.checks) {
-            (Some(turn), _) => &turn.calls,
-            (None, Some(checks)) if !checks.open.is_empty() => &checks.open,
-            (None, _) => &self.finally.open,
+        match (&self.turn, &self.process, &self.checks) {
+            (Some(turn), ..) => &turn.calls,
+            (_, Some(process), _) if !process.open.is_empty() => &process.open,
+            (_, _, Some(checks)) if !checks.open.is_empty() => &checks.open,
+            _ => &self.finally.open,
         }
     }
 
-    pub(super) fn calls_mut(&mut self) -> &mut [OpenCall] {
-        match (&mut self.turn, self.checks.as_mut().filter(|checks| !checks.open.is_empty())) {
-            (Some(turn), _) => &mut turn.calls,
-            (None, Some(checks)) => &mut checks.open,
-            (None, None) => &mut self.finally.open,
-        }
+    pub(crate) fn calls_mut(&mut self) -> &mut Vec<OpenCall> {
+        let (process, checks) =
+            (self.process.as_mut().map(|it| &mut it.open), self.checks.as_mut().map(|it| &mut it.open));
+        let between_turns = process.into_iter().chain(checks).find(|open| !open.is_empty());
+        self.turn.as_mut().map(|turn| &mut turn.calls).or(between_turns).unwrap_or(&mut self.finally.open)
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use baton_domain::{
     CallId, Content, RunId, SessionKey, ToolCall,
+    site::own_calls,
     tools::{self, Effect},
 };
 use serde::{Deserialize, Serialize};
@@ -130,6 +131,11 @@ impl OpenCall {
             name: "exec".to_owned(),
             arguments: serde_json::json!({"command": command}).to_string(),
         })
+    }
+
+    /// Whether it may have changed something in a way that must not be repeated.
+    pub(crate) fn runs_only_once(&self) -> bool {
+        self.effect() == Effect::Changes && self.call.name != own_calls::CHORE
     }
 
     pub(crate) fn effect(&self) -> Effect {

@@ -3,6 +3,7 @@
 mod activity;
 mod agent;
 mod call;
+mod child;
 mod flow;
 mod join;
 mod mailbox;
@@ -13,8 +14,11 @@ mod run;
 mod session;
 
 pub use activity::Phase;
-pub use agent::{Agent, AgentTask, Checks, FailedCall, Finally, FinallyStep, Opening, Place, Turn, Verdict, Warned};
+pub use agent::{
+    Agent, AgentTask, Checks, FailedCall, Finally, FinallyStep, Opening, Place, Process, Turn, Verdict, Warned,
+};
 pub use call::{ApiCall, ApiCallState, Approval, ApprovalId, CallState, OpenCall, Question, Started};
+pub use child::{Checkout, CheckoutState, ForkedPrompt, OutsideTurn, Outsider};
 pub use flow::{DebateEnd, Flow, FlowStep, Member, Pattern};
 pub use join::{Join, JoinId, OnEnd, Rest, Until};
 pub use mailbox::{Mailbox, MailboxId, PendingMessage};

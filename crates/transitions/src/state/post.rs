@@ -78,6 +78,9 @@ impl Run {
     pub fn audience(&self) -> Option<Destination> {
         let Origin::Chat(chat) = &self.source.origin else { return None };
         let thread_of = self.is_threaded().then(|| self.session.clone());
-        (self.parent.is_none() || thread_of.is_some()).then(|| Destination { chat: chat.clone(), thread_of })
+        // A background command's own turn goes on with the conversation that started it.
+        let follows_up = self.process().is_some() && self.session == self.source.session && self.agent()?.turns > 0;
+        (self.parent.is_none() || follows_up || thread_of.is_some())
+            .then(|| Destination { chat: chat.clone(), thread_of })
     }
 }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Agent, AgentTask, ApiCall, ApiCallState, Approval, CallState, Clock, Failure, Flow, Join, JoinId, Lease, OpenCall,
-    Outcome, Phase, Question, Replies, State, Turn, Wait, is_default,
+    Outcome, Phase, Process, Question, Replies, State, Turn, Wait, is_default,
 };
 
 /// A run.
@@ -79,6 +79,9 @@ pub struct Run {
     /// What it had said on its way when a turn was cut short. A later turn clears it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub findings: Content,
+    /// The patch that its session's worktree held when it ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub diff: Content,
     /// The ended run whose work it goes on with.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resumes: Option<Predecessor>,
@@ -117,8 +120,10 @@ pub enum RunKind {
     Bridge,
     /// A session tool called through the API.
     ToolCall,
-    /// A slash command.
+    /// A slash command, or the runtime's own tidying.
     Command,
+    /// A background command.
+    Process,
 }
 
 /// A request from outside. It is fixed at acceptance, and every run that the request causes has a copy.
@@ -241,6 +246,7 @@ impl Run {
             holds: 0,
             receipt: Receipt::default(),
             findings: Content::default(),
+            diff: Content::default(),
             resumes: None,
             resumed_by: None,
             told_of_wait: false,
@@ -280,7 +286,8 @@ impl Run {
             Work::Agent(AgentTask::Send, _) => RunKind::Send,
             Work::Flow(_) => RunKind::Bridge,
             Work::ApiCall(_) => RunKind::ToolCall,
-            Work::Command => RunKind::Command,
+            Work::Command | Work::Agent(AgentTask::Tidy, _) => RunKind::Command,
+            Work::Agent(AgentTask::Process, _) => RunKind::Process,
         }
     }
 
@@ -362,6 +369,11 @@ impl Run {
 
     pub(crate) fn turn_mut(&mut self) -> Option<&mut Turn> {
         self.agent_mut()?.turn.as_deref_mut()
+    }
+
+    /// Its command, if it is a background one.
+    pub fn process(&self) -> Option<&Process> {
+        self.agent()?.process.as_deref()
     }
 
     /// Its pattern and steps, if it is a flow.

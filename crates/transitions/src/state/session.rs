@@ -5,10 +5,11 @@ use std::{collections::VecDeque, time::Duration};
 use baton_domain::{
     Digest, ModelRef, Principal, RunId, Seen, Seq, SessionKey, SessionKind, Thinking, Timestamp, Usage,
     policy::{Sandbox, ToolRights},
+    site::Site,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Mailbox, is_default};
+use super::{Checkout, ForkedPrompt, Mailbox, Outsider, is_default};
 
 /// A session.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -32,6 +33,18 @@ pub struct Session {
     pub tools: ToolRights,
     /// The sandbox that it inherited.
     pub sandbox: Option<Sandbox>,
+    /// Where it works, if not in its agent's workspace.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub site: Option<Site>,
+    /// The worktree that was made for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checkout: Option<Box<Checkout>>,
+    /// The prompt that it is sent, if it is a fork.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fork: Option<Box<ForkedPrompt>>,
+    /// The outside agent that does its work.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outsider: Option<Box<Outsider>>,
     /// What it remembers of the files that it has read.
     #[serde(default, skip_serializing_if = "Seen::is_empty")]
     pub seen: Seen,
@@ -134,6 +147,10 @@ impl Session {
             thinking: None,
             tools: ToolRights::default(),
             sandbox: None,
+            site: None,
+            checkout: None,
+            fork: None,
+            outsider: None,
             seen: Seen::default(),
             lifetime: Lifetime::Open,
             created: now,

@@ -3,7 +3,7 @@
 use baton_domain::Arguments;
 use serde_json::{Value, json};
 
-use super::{Handler, sessions_spawn::default_models};
+use super::{Handler, spawning::default_models};
 use crate::{Result, Transaction, run::actor::Actor};
 
 pub(super) const HANDLER: Handler = Handler::Read(list);
@@ -19,5 +19,7 @@ fn list(tx: &mut Transaction, caller: &Actor, _: &Arguments) -> Result<Value> {
         }
         row
     });
-    Ok(json!({"status": "ok", "agents": agents.collect::<Vec<_>>()}))
+    let outside = tx.policy.outside_agents.iter().filter(|(id, _)| own.subagents.allow_agents.contains(id));
+    let outside = outside.map(|(id, description)| json!({"id": id, "runtime": "acp", "description": description}));
+    Ok(json!({"status": "ok", "agents": agents.chain(outside).collect::<Vec<_>>()}))
 }

@@ -5,16 +5,18 @@
 
 mod describe;
 mod reach;
+mod spawning;
 mod suggestions;
 
-use baton_domain::{Arguments, CallId, RunId, ToolCall, ToolOutput, tools::SessionTool};
-use serde_json::Value;
+use baton_domain::{Arguments, CallId, RunId, ToolCall, ToolOutput, site::own_calls, tools::SessionTool};
+use serde_json::{Value, json};
 pub use sessions_bridge::{BridgeArguments, PatternName};
-pub use sessions_spawn::{Deliver, SpawnArguments, Stay};
+pub use spawning::{Attached, Deliver, SpawnArguments, Stay};
 
 use crate::{
     CallState, Error, Result, Started, Transaction,
     run::{actor::Actor, approval, calls, rights},
+    work::agent::background,
 };
 
 macro_rules! declare_files {
@@ -75,16 +77,30 @@ pub(crate) fn admit_pending_calls(tx: &mut Transaction, id: RunId) -> Result<()>
 
 /// Carries out a session tool, or clears any other tool for a runner.
 fn admit(tx: &mut Transaction, id: RunId, call: &ToolCall) -> Result<()> {
-    let caller = rights::check_call(tx, id, &call.name)?;
+    if call.name == own_calls::CHORE {
+        return calls::set_state(tx, id, &call.id, CallState::Cleared);
+    }
+    // An outside agent can run any command, so starting it is judged as one.
+    let runs_command = call.name == "exec" || call.name == own_calls::OUTSIDE;
+    let caller = rights::check_call(tx, id, if runs_command { "exec" } else { &call.name })?;
     if let Some(tool) = SessionTool::named(&call.name) {
         let arguments = Arguments::parse(&call.arguments)?;
         let turn = tx.run(id)?.agent().map(|agent| agent.turns);
         let acted = carry_out(tx, tool, &Call { id: &call.id, run: id, caller: &caller, turn }, &arguments)?;
         return record(tx, id, &call.id, acted);
     }
-    if call.name == "exec" {
+    if runs_command {
         let arguments = Arguments::parse(&call.arguments)?;
-        if rights::needs_approval(tx, &caller, &arguments)? {
+        let needs_approval = rights::needs_approval(tx, &caller, &arguments)?;
+        if arguments.flag("background") && tx.run(id)?.turn().is_some() {
+            let process = background::start(tx, id, caller.session, call, &arguments.required("command")?)?;
+            let mut result = json!({"status": "running", "sessionId": process});
+            if needs_approval {
+                result["note"] = "It starts once a person has approved it.".into();
+            }
+            return record(tx, id, &call.id, Acted::Done(result));
+        }
+        if needs_approval {
             let question = approval::ask(tx, id, &arguments, None)?;
             return calls::set_state(tx, id, &call.id, CallState::Asking(question));
         }

@@ -49,6 +49,7 @@ fn is_shown(body: &EntryBody, with_tools: bool) -> bool {
         EntryBody::Skill { .. }
         | EntryBody::Notice { .. }
         | EntryBody::Summary { .. }
+        | EntryBody::Files { .. }
         | EntryBody::Retraction { .. } => false,
     }
 }
@@ -59,6 +60,7 @@ fn message_json(entry: &Entry, with_tools: bool) -> Value {
         | EntryBody::Skill { .. }
         | EntryBody::Notice { .. }
         | EntryBody::Summary { .. }
+        | EntryBody::Files { .. }
         | EntryBody::Retraction { .. } => {
             json!({"role": "user"})
         }

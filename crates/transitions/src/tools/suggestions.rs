@@ -90,7 +90,8 @@ fn correct_spawn(
         reach::named_agent(tx.policy, name)
             .is_ok_and(|agent| agent == own.id || own.subagents.allow_agents.contains(&agent))
     };
-    let has_bad_agent = given.text("agentId").is_some_and(|name| !may_spawn(&name));
+    let is_outside = |name: &str| tx.policy.outside_agents.iter().any(|(id, _)| id.as_str() == name);
+    let has_bad_agent = given.text("agentId").is_some_and(|name| !may_spawn(&name) && !is_outside(&name));
     if !is_mistake && !has_bad_agent {
         return Ok(None);
     }
@@ -102,7 +103,7 @@ fn correct_spawn(
             }
             "agentId" if has_bad_agent => None,
             "thread" if !threads::can_open(tx, id)? => None,
-            "context" | "runtime" => None,
+            "runtime" => None,
             _ => Some(Spec::echo(value)),
         };
         fields.extend(kept.map(|value| (name.to_owned(), value)));

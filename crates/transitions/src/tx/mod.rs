@@ -18,10 +18,10 @@ use baton_domain::{
 };
 pub use changes::{Blob, Changes, Row};
 pub use records::{Record, UnreadableRecord};
-pub use snapshot::{SessionQuery, Snapshot};
+pub use snapshot::{LiveOutputs, SessionQuery, Snapshot};
 use uuid::Uuid;
 
-use crate::{Deadline, Result, error::refuse};
+use crate::{Deadline, Phase, Result, Run, error::refuse};
 
 /// Reads through to a snapshot, and writes only to its [`Changes`].
 pub struct Transaction<'a> {
@@ -30,6 +30,7 @@ pub struct Transaction<'a> {
     /// The W3C trace context of the runs that this transaction starts.
     pub(crate) trace: Option<String>,
     pub(crate) changes: Changes,
+    pub(crate) outputs: Option<&'a dyn LiveOutputs>,
     snapshot: &'a mut dyn Snapshot,
     worklist: VecDeque<Wakeup>,
     /// The runs that this transaction has started, by their parent's session. The snapshot's index lacks them.
@@ -53,6 +54,7 @@ impl<'a> Transaction<'a> {
             now,
             trace,
             changes: Changes { at: now, ..Changes::default() },
+            outputs: None,
             snapshot,
             worklist: VecDeque::new(),
             new_children: BTreeMap::new(),
@@ -84,6 +86,11 @@ impl<'a> Transaction<'a> {
         let before =
             (self.changes.clone(), self.worklist.clone(), self.new_children.clone(), self.cached_children.clone());
         rule(self).inspect_err(|_| (self.changes, self.worklist, self.new_children, self.cached_children) = before)
+    }
+
+    /// What the commands of a run have printed lately, while it is at its tools.
+    pub(crate) fn live_output(&self, run: &Run) -> String {
+        self.outputs.filter(|_| run.phase() == Some(Phase::Tools)).map(|outputs| outputs.of(run.id)).unwrap_or_default()
     }
 
     pub(crate) fn new_id(&mut self) -> Uuid {

@@ -1,6 +1,6 @@
 //! The rows of sessions, and their transcripts.
 
-use baton_domain::{Entry, EntryBody, RunId, Seq, SessionKey};
+use baton_domain::{Entry, EntryBody, RunId, Seq, SessionKey, Timestamp};
 
 use super::{Row, SessionQuery, Transaction};
 use crate::{Reason, Refusal, Result, Session};
@@ -75,10 +75,15 @@ impl Transaction<'_> {
 
     /// Adds an entry to a transcript.
     pub(crate) fn append(&mut self, key: &SessionKey, run: RunId, body: EntryBody) -> Result<Seq> {
+        self.append_at(key, run, self.now, body)
+    }
+
+    /// Adds an entry that was first made at another time.
+    pub(crate) fn append_at(&mut self, key: &SessionKey, run: RunId, at: Timestamp, body: EntryBody) -> Result<Seq> {
         let session = self.session_mut(key)?;
         let seq = session.length;
         session.length = seq.next();
-        self.changes.entries.entry(key.clone()).or_default().push(Entry { seq, run, at: self.now, body });
+        self.changes.entries.entry(key.clone()).or_default().push(Entry { seq, run, at, body });
         Ok(seq)
     }
 

@@ -94,3 +94,9 @@ impl SessionQuery {
         sessions
     }
 }
+
+/// The output of running commands, which is not stored. It is only ever shown, and nothing is decided by it.
+pub trait LiveOutputs {
+    /// The end of what a run's present command has printed.
+    fn of(&self, run: RunId) -> String;
+}

@@ -1,6 +1,6 @@
 //! The texts that are stored apart from the documents that they belong to: blobs and pending messages.
 
-use baton_domain::{BlobId, Content, EntryBody, Part, RunId};
+use baton_domain::{Attachment, BlobId, Content, EntryBody, Part, RunId, Upload, plain_file_name};
 
 use super::{Blob, Transaction};
 use crate::{Mailbox, MailboxId, PendingMessage, Result};
@@ -24,6 +24,26 @@ impl Transaction<'_> {
 
     pub(crate) fn insert_blob(&mut self, id: BlobId, owner: RunId, text: String) {
         self.changes.blobs.insert(id, Blob { owner, bytes: text.into_bytes() });
+    }
+
+    /// Stores a file with a run.
+    pub(crate) fn keep_file(&mut self, owner: RunId, Upload { name, media_type, bytes }: Upload) -> Attachment {
+        let file = Attachment {
+            name: plain_file_name(&name),
+            media_type,
+            blob: BlobId(self.new_id()),
+            size: bytes.len() as u64,
+        };
+        self.changes.blobs.insert(file.blob, Blob { owner, bytes });
+        file
+    }
+
+    /// The bytes of a blob, unless it has gone with its run.
+    pub fn blob(&mut self, id: BlobId) -> Result<Option<Vec<u8>>> {
+        match self.changes.blobs.get(&id) {
+            Some(fresh) => Ok(Some(fresh.bytes.clone())),
+            None => self.snapshot.blob(id),
+        }
     }
 
     /// The parts of some content that are text, in order.
@@ -50,6 +70,17 @@ impl Transaction<'_> {
         let Mailbox { id, length } = mailbox.unwrap_or_else(|| Mailbox { id: MailboxId(self.new_id()), length: 0 });
         self.changes.pending.entry(id).or_default().push(PendingMessage { position: length, run, body });
         Mailbox { id, length: length + 1 }
+    }
+
+    /// Puts a message into a new mailbox, after the entries that belong with it.
+    pub(crate) fn new_mailbox(
+        &mut self,
+        run: RunId,
+        before: impl IntoIterator<Item = EntryBody>,
+        message: EntryBody,
+    ) -> Mailbox {
+        let mailbox = before.into_iter().fold(None, |mailbox, body| Some(self.push_pending(mailbox, run, body)));
+        self.push_pending(mailbox, run, message)
     }
 
     /// Removes a mailbox, and returns its messages in order.

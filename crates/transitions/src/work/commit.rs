@@ -3,13 +3,16 @@
 use std::time::Duration;
 
 use baton_domain::{
-    CallId, Entry, EntryBody, ModelReply, RunId, Seq, Sighting, Step, ToolOutput, Usage, text::excerpt,
+    CallId, Entry, EntryBody, ModelReply, RunId, Seq, Sighting, Step, ToolOutput, Usage, site::own_calls, text::excerpt,
 };
 
-use super::agent::reply;
+use super::agent::{
+    outside::{self, OutsideStep},
+    reply,
+};
 use crate::{
     CallState, Cause, Lease, Result, Transaction, Turn,
-    run::{approval, backoff, budget, calls, lease, turn},
+    run::{approval, backoff, budget, calls, lease, sites, turn},
 };
 
 /// A runner's report.
@@ -58,6 +61,8 @@ pub enum StepResult {
     },
     /// No model can be asked for this long, for this reason.
     Backoff(Duration, String),
+    /// An outside agent has done something.
+    Outside(OutsideStep),
     /// The turn cannot go on.
     Failure(String),
     /// The runner hands the run back, and never started these calls.
@@ -84,17 +89,22 @@ pub(crate) fn record(tx: &mut Transaction, lease: Lease, step: Step, result: Ste
             let run = tx.run_mut(id)?;
             run.attempts.losses = 0;
             // `finally` steps have a report of their own.
-            if !run.is_closed() {
+            if !run.is_closed() && !open.call.name.starts_with(own_calls::PREFIX) {
                 run.receipt.note(&open.call, output.failed, exit_code);
             }
             if !seen.is_empty() {
                 tx.session_mut(&key)?.seen.extend(seen);
+            }
+            if open.call.name == own_calls::CHORE {
+                calls::close(tx, id, &call, ToolOutput::ok(""), None)?;
+                return sites::record(tx, id, &open.call, &output);
             }
             calls::close(tx, id, &call, output, exit_code)
         }
         StepResult::Unconfinable(call, reason) => {
             approval::ask_to_run_unconfined(tx, id, &call, &excerpt(&reason, 600))
         }
+        StepResult::Outside(step) => outside::record(tx, id, step),
         StepResult::Release(unstarted) => lease::take_back(tx, id, &unstarted),
         StepResult::Failure(error) if in_turn => turn::fail(tx, id, Cause::Model.failure(excerpt(&error, 2000))),
         StepResult::Failure(error) => calls::close_all(tx, id, &ToolOutput::failure("error", error)),

@@ -1,11 +1,12 @@
 //! What each kind of run does next. There is one module for each kind that outlives its first transaction.
 
-mod agent;
+pub(crate) mod agent;
 mod api_call;
 pub(crate) mod commit;
 pub(crate) mod flow;
 pub(crate) mod resume;
 
+pub use agent::outside::OutsideStep;
 use baton_domain::{RunId, SessionKey};
 pub use commit::{Commit, StepResult};
 

@@ -116,9 +116,9 @@ fn answer(tx: &mut Transaction, command: &SlashCommand, request: &Request) -> Re
             sessions::reset(tx, key, Stop::Command)?;
             "Started a fresh conversation.".to_owned()
         }
-        Verb::Status => status::describe_session(tx, key)?,
+        Verb::Status => status::describe_session(tx, key, &request.requester)?,
         Verb::Model => choose_model(tx, request, argument)?,
-        Verb::Subagents if matches!(argument, "" | "list") => status::describe_subagents(tx, key)?,
+        Verb::Subagents if matches!(argument, "" | "list") => status::describe_subagents(tx, key, &request.requester)?,
         Verb::Subagents => order_subagents(tx, request, argument)?,
         Verb::Agents => status::describe_agents(tx, key),
         Verb::Approve | Verb::Deny => decide(tx, command, request)?,

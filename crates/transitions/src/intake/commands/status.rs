@@ -1,11 +1,15 @@
 //! The answers of the commands that only describe.
 
-use baton_domain::{RunId, SessionKey, Verb, text::excerpt};
+use baton_domain::{
+    RunId, SessionKey, Verb,
+    policy::Requester,
+    text::{excerpt, last_line},
+};
 
 use super::SkillMenu;
 use crate::{Result, Transaction, model_chain, run::tree};
 
-pub(super) fn describe_session(tx: &mut Transaction, key: &SessionKey) -> Result<String> {
+pub(super) fn describe_session(tx: &mut Transaction, key: &SessionKey, by: &Requester) -> Result<String> {
     let session = tx.session(key)?.clone();
     let model = model_chain(tx.policy, &session).first().map(ToString::to_string).unwrap_or_default();
     let usage = session.total_usage();
@@ -14,25 +18,29 @@ pub(super) fn describe_session(tx: &mut Transaction, key: &SessionKey) -> Result
         format!("Used so far: {} model calls, {} tokens, {}.", usage.model_calls, usage.tokens(), usage.cost()),
     ];
     for id in tree::work_of(tx, key)? {
-        lines.push(describe_run(tx, id)?);
+        lines.push(describe_run(tx, id, by)?);
     }
     Ok(lines.join("\n"))
 }
 
-fn describe_run(tx: &mut Transaction, id: RunId) -> Result<String> {
+fn describe_run(tx: &mut Transaction, id: RunId, by: &Requester) -> Result<String> {
     let now = tx.now;
-    let Some(run) = tx.find_run(id)? else { return Ok("- (long finished)".to_owned()) };
+    let Some(run) = tx.find_run(id)?.cloned() else { return Ok("- (long finished)".to_owned()) };
     let name = run.label.as_deref().unwrap_or(run.session.agent().as_str());
     let state = run.progress(now).unwrap_or_else(|| format!("{} after {} s", run.status(), run.age(now).as_secs()));
     let approvals: String = run.approvals().map(|approval| format!(" (/approve {})", approval.id)).collect();
     let cost = if run.total_usage.model_calls > 0 { format!(", {}", run.total_usage.cost()) } else { String::new() };
-    Ok(format!("- {name}: {state}{cost}{approvals}"))
+    // A guest who shares the conversation does not see what others' commands print.
+    let may_see = !by.is_guest() || run.source.requester.is_guest();
+    let output = Some(last_line(&tx.live_output(&run))).filter(|line| may_see && !line.is_empty());
+    let output = output.map(|line| format!(": `{}`", line.replace('`', "'"))).unwrap_or_default();
+    Ok(format!("- {name}: {state}{cost}{approvals}{output}"))
 }
 
-pub(super) fn describe_subagents(tx: &mut Transaction, key: &SessionKey) -> Result<String> {
+pub(super) fn describe_subagents(tx: &mut Transaction, key: &SessionKey, by: &Requester) -> Result<String> {
     let parent = tx.session(key)?.clone();
     let runs = tree::delegated_runs(tx, &parent)?;
-    let lines = runs.into_iter().map(|id| describe_run(tx, id)).collect::<Result<Vec<_>>>()?;
+    let lines = runs.into_iter().map(|id| describe_run(tx, id, by)).collect::<Result<Vec<_>>>()?;
     Ok(if lines.is_empty() { "There are no subagents.".to_owned() } else { lines.join("\n") })
 }
 

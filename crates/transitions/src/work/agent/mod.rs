@@ -1,19 +1,28 @@
 //! An agent's run: how a turn begins, what it does next, and what wakes the run for another.
 
+pub(crate) mod background;
 mod checks;
 mod names;
+pub(super) mod outside;
 pub(super) mod reply;
 mod warnings;
 
-use baton_domain::{EntryBody, RunId, split_command};
+use baton_domain::{EntryBody, RunId, Seq, split_command};
 
 use crate::{
-    Cause, Error, Mailbox, Opening, Outcome, Result, Transaction, Turn, Verdict, Wait,
-    run::{budget, calls, corrections, end, inbox, join, loops, turn, unfinished},
+    Cause, Error, Mailbox, Opening, Outcome, Result, RunKind, Transaction, Turn, Verdict, Wait,
+    run::{budget, calls, corrections, end, inbox, join, loops, sites, turn, unfinished},
 };
 
 /// Moves a run that has no open call.
 pub(super) fn advance(tx: &mut Transaction, id: RunId) -> Result<()> {
+    let run = tx.run(id)?;
+    if run.turn().is_some_and(|turn| !turn.yielded) {
+        let key = run.session.clone();
+        if let Some(outsider) = tx.session(&key)?.outsider.clone() {
+            return outside::advance(tx, id, *outsider);
+        }
+    }
     let run = tx.run(id)?;
     match run.turn() {
         None => advance_between_turns(tx, id),
@@ -33,6 +42,7 @@ pub(super) fn advance(tx: &mut Transaction, id: RunId) -> Result<()> {
 }
 
 fn advance_between_turns(tx: &mut Transaction, id: RunId) -> Result<()> {
+    background::report_exit(tx, id)?;
     let run = tx.run(id)?;
     if run.agent().is_some_and(|agent| agent.corrections.is_some()) || !join::ready_to_wake(run).is_empty() {
         return inbox::enqueue_wake(tx, id);
@@ -52,11 +62,14 @@ fn advance_between_turns(tx: &mut Transaction, id: RunId) -> Result<()> {
 pub(super) fn begin_turn(tx: &mut Transaction, id: RunId, message: Option<Mailbox>) -> Result<()> {
     let run = tx.run(id)?;
     let (key, ready) = (run.session.clone(), join::ready_to_wake(run));
-    let mut turn = Turn::default();
+    // The runtime's own run has its chore, and nothing to ask a model.
+    let mut turn = Turn { yielded: run.kind() == RunKind::Command, ..Turn::default() };
+    turn.calls.extend(sites::first_chore(tx, id)?);
     if let Some(message) = message {
         names::tell_if_changed(tx, &key, id)?;
         warnings::tell_deadline(tx, id)?;
-        let opening = Opening::At(tx.session(&key)?.length);
+        // The files that come before a message stay in view when its task is done again.
+        let opening = Opening::At(Seq(tx.session(&key)?.length.0 + message.length - 1));
         if let Some(agent) = tx.run_mut(id)?.agent_mut() {
             agent.opening.get_or_insert(opening);
         }

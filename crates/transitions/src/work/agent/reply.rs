@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use baton_domain::{
-    CallId, EntryBody, ModelReply, RunId, SessionKind, ToolOutput, control_words, limits, written_call,
+    CallId, EntryBody, ModelReply, RunId, Seq, SessionKind, ToolOutput, control_words, limits, site::own_calls,
+    written_call,
 };
 
 use crate::{
@@ -20,6 +21,9 @@ const CUT_OFF: &str = "not run: your reply was cut off at the output limit, so t
 pub(crate) fn record(tx: &mut Transaction, id: RunId, mut reply: ModelReply) -> Result<()> {
     let mut seen = HashSet::new();
     for (index, call) in reply.calls.iter_mut().enumerate() {
+        if call.name.starts_with(own_calls::PREFIX) {
+            call.name = call.name.replace('.', "_");
+        }
         while !seen.insert(call.id.clone()) {
             call.id = CallId::new(format!("{}_{index}", call.id));
         }
@@ -50,11 +54,19 @@ fn record_calls(tx: &mut Transaction, id: RunId, reply: ModelReply) -> Result<()
         turn.calls = reply.calls.iter().cloned().map(OpenCall::new).collect();
     }
     let seq = tx.append(&key, id, EntryBody::Model(reply))?;
-    if let Some(turn) = tx.run_mut(id)?.turn_mut().filter(|_| spoke) {
+    if spoke {
+        note_remark(tx, id, seq)?;
+    }
+    refused.iter().try_for_each(|call| calls::close(tx, id, call, ToolOutput::failure("error", &refusal), None))
+}
+
+/// Remembers that the reply at `seq` had words beside its calls.
+pub(super) fn note_remark(tx: &mut Transaction, id: RunId, seq: Seq) -> Result<()> {
+    if let Some(turn) = tx.run_mut(id)?.turn_mut() {
         turn.spoke_at.push(seq);
         turn.spoke_at.drain(..turn.spoke_at.len().saturating_sub(REMARKS_KEPT));
     }
-    refused.iter().try_for_each(|call| calls::close(tx, id, call, ToolOutput::failure("error", &refusal), None))
+    Ok(())
 }
 
 fn record_answer(tx: &mut Transaction, id: RunId, reply: ModelReply, was_reminded: bool) -> Result<()> {

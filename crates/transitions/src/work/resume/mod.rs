@@ -114,6 +114,9 @@ fn start_over(tx: &mut Transaction, old: &Run, id: RunId) -> Result<()> {
     if let Some(&Opening::At(from)) = old.agent().and_then(|agent| agent.opening.as_ref()) {
         let runs = results::attempts(tx, old.id)?;
         let session = tx.session_mut(&old.session)?;
+        if let Some(outsider) = &mut session.outsider {
+            outsider.session = None;
+        }
         // A summary of the attempt cannot be taken apart. A child's session holds nothing that its task needs.
         if session.context_start > from && session.is_spawned() && session.turn.is_none() {
             session.context_start = session.length;
@@ -125,18 +128,18 @@ fn start_over(tx: &mut Transaction, old: &Run, id: RunId) -> Result<()> {
 
 /// The message that a run began with, in a new mailbox for its successor.
 fn opening(tx: &mut Transaction, old: &Run, id: RunId) -> Result<Mailbox> {
-    let body = match old.agent().and_then(|agent| agent.opening.as_ref()) {
-        Some(Opening::At(seq)) => tx.entry(&old.session, *seq)?.map(|entry| entry.body),
-        Some(Opening::Unread(json)) => serde_json::from_str(&tx.text(json)?).ok(),
-        None => None,
+    let mut bodies: Vec<EntryBody> = match old.agent().and_then(|agent| agent.opening.as_ref()) {
+        Some(Opening::At(seq)) => tx.entry(&old.session, *seq)?.map(|entry| entry.body).into_iter().collect(),
+        Some(Opening::Unread(json)) => serde_json::from_str(&tx.text(json)?).unwrap_or_default(),
+        None => Vec::new(),
     };
-    let Some(body) = body else {
+    let Some(body) = bodies.pop() else {
         refuse!(NotResumable, "the task of run {} is no longer stored; give it anew", old.id)
     };
     if let Some(agent) = tx.run_mut(id)?.agent_mut() {
         agent.opening = None;
     }
-    Ok(tx.push_pending(None, id, body))
+    Ok(tx.new_mailbox(id, bodies, body))
 }
 
 fn enqueue(tx: &mut Transaction, id: RunId, message: Mailbox) -> Result<()> {
@@ -180,7 +183,7 @@ pub(crate) fn unfinished_children(tx: &mut Transaction, run: &Run) -> Result<Vec
         let child = tx.run(id)?;
         unfinished.retain(|earlier| !replaces(child, earlier));
         let is_dismissed = child.failure().is_some_and(|failure| failure.cause == Cause::Dismissed);
-        if child.has_stopped_short() && !is_dismissed && child.resumed_by.is_none() {
+        if child.has_stopped_short() && !is_dismissed && child.process().is_none() && child.resumed_by.is_none() {
             if child.ending().is_none() {
                 refuse!(StillAtWork, "run {id} is still at its `finally` steps; try again when they have run");
             }

@@ -3,7 +3,7 @@
 use baton_domain::{RunId, policy::Requester};
 
 use crate::{
-    Error, Lifetime, Opening, Result, Run, Transaction,
+    Error, Lifetime, Opening, Result, Run, RunKind, Transaction,
     error::refuse,
     run::{
         cycles::{self, Event},
@@ -38,8 +38,8 @@ pub(super) fn check(tx: &mut Transaction, run: &Run) -> Result<()> {
     if run.ending().is_none() {
         refuse!(StillAtWork, "run {id} is still at its `finally` steps; try again when they have run");
     }
-    if run.agent().is_none() && run.flow().is_none() {
-        refuse!(NotResumable, "run {id} was a slash command; send it again");
+    if matches!(run.kind(), RunKind::Command | RunKind::Process) {
+        refuse!(NotResumable, "run {id} was only a command; give it again");
     }
     let mut session = tx.session(&run.session)?.clone();
     let was_reset = match run.agent().and_then(|agent| agent.opening.as_ref()) {
