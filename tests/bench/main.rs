@@ -6,6 +6,7 @@ mod capacity;
 mod floor;
 mod growth;
 mod load;
+mod maps;
 mod peers;
 mod plot;
 mod report;
@@ -45,6 +46,7 @@ enum Part {
     History,
     Runners,
     Overload,
+    Maps,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -62,6 +64,7 @@ async fn main() -> anyhow::Result<()> {
             Part::Waiting => capacity::waiting(&mut report).await?,
             Part::History => growth::history(&mut report, span).await?,
             Part::Runners => growth::runners(&mut report, span).await?,
+            Part::Maps => maps::compare(&mut report, span).await?,
             Part::Overload => capacity::overload(&mut report, span).await?,
         }
     }

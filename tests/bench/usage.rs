@@ -3,7 +3,7 @@
 use std::fs::{read_dir, read_to_string};
 
 use anyhow::Context;
-use baton_testkit::world::Process;
+use baton_testkit::world::{Process, World};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 pub fn memory_mb(process: &Process) -> anyhow::Result<f64> {
@@ -28,6 +28,16 @@ pub fn cpu_seconds(process: &Process) -> anyhow::Result<f64> {
         nanoseconds += times.split_whitespace().next().context("no run time")?.parse::<f64>()?;
     }
     Ok(nanoseconds / 1e9)
+}
+
+/// The size of a world's database. SQLite's log is left out, since it is reused.
+pub fn stored_bytes(world: &World) -> anyhow::Result<f64> {
+    Ok(match world.postgres() {
+        Some(server) => baton_testkit::postgres::psql(&server.url(), "SELECT pg_database_size(current_database())")
+            .trim()
+            .parse()?,
+        None => std::fs::metadata(world.path("state/baton.db"))?.len() as f64,
+    })
 }
 
 /// The model holds one connection for each run in flight.

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::{task::JoinSet, time::sleep};
 
-const PARTS: usize = 3;
+const PARTS: usize = 5;
 
 /// Every tenth tree is asked for from a chat.
 const CHAT_EVERY: usize = 10;
@@ -144,6 +144,10 @@ fn play(prompt: &Prompt, job: &str) -> Reply {
             ("sessions_spawn", json!({"agentId": "coder", "task": part(0)})),
             ("sessions_spawn", json!({"agentId": "coder", "task": part(1)})),
             ("sessions_send", json!({"agentId": "coder", "message": part(2), "timeoutSeconds": 3000})),
+            (
+                "sessions_map",
+                json!({"agentId": "coder", "task": "{item}", "items": [part(3), part(4)], "timeoutSeconds": 3000}),
+            ),
         ]),
         ("main", 1) => Reply::text("NO_REPLY"),
         ("main", _) => {

@@ -25,3 +25,4 @@ mod teamwork;
 mod unfinished;
 mod upgrade;
 mod weak_models;
+mod wide;

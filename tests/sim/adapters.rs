@@ -75,7 +75,10 @@ impl Adapters {
         let mut committed: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for post in &ledger.posts {
             let (PostContent::Markdown(text) | PostContent::Verbatim(text) | PostContent::OpenThread(text)) =
-                &post.content;
+                &post.content
+            else {
+                continue;
+            };
             committed.entry(post.to.chat.chat.clone()).or_default().push(text.clone());
         }
         assert_eq!(self.chats, committed);

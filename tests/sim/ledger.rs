@@ -9,7 +9,7 @@ use std::{
 };
 
 use baton_domain::{BlobId, CallId, Content, Entry, Part, RunId, SessionKey};
-use baton_transitions::{Changes, Clock, MailboxId, Post, Run, RunKind, Session};
+use baton_transitions::{Changes, Clock, Item, MailboxId, Post, Run, RunKind, Session};
 
 use crate::{clock, history::Tally, promises};
 
@@ -32,6 +32,7 @@ pub struct Ledger {
     pub entries: BTreeMap<RunId, Vec<Entry>>,
     pub announced: Vec<RunId>,
     pub posts: Vec<Post>,
+    pub items: BTreeMap<(RunId, u32), Item>,
     pub mailboxes: BTreeSet<MailboxId>,
     pub records: BTreeSet<(&'static str, String)>,
     pub has_reset: bool,
@@ -58,6 +59,7 @@ impl Ledger {
             entries: BTreeMap::new(),
             announced: Vec::new(),
             posts: Vec::new(),
+            items: BTreeMap::new(),
             mailboxes: BTreeSet::new(),
             records: BTreeSet::new(),
             has_reset: false,
@@ -127,6 +129,7 @@ impl Ledger {
         }
         self.blobs.extend(changes.blobs.iter().map(|(id, blob)| (*id, String::from_utf8_lossy(&blob.bytes).into())));
         self.announced.extend(changes.announcements.iter().map(|(.., announcement)| announcement.run));
+        self.items.extend(changes.items.clone());
         self.posts.extend(changes.posts.iter().cloned());
     }
 
@@ -146,6 +149,10 @@ impl Ledger {
             Clock::Running(deadline) => deadline.at.since(deadline.set),
         };
         self.earliest_timeout.insert(run.id, self.clock.uptime() + timeout);
+    }
+
+    pub fn last_spawn(&self) -> String {
+        self.runs.values().rfind(|run| run.kind() == RunKind::Spawn).map_or("none".into(), |run| run.id.to_string())
     }
 
     pub fn text(&self, content: &Content) -> String {

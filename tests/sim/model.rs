@@ -47,9 +47,9 @@ pub fn reply(text: &str, tool_calls: Vec<ToolCall>) -> ModelMessage {
     ModelMessage { text: text.to_owned(), tool_calls, usage, ..ModelMessage::default() }
 }
 
-pub fn random_reply(rng: &mut Rng) -> ModelMessage {
+pub fn random_reply(rng: &mut Rng, known: &str) -> ModelMessage {
     let calls = (0..pick(rng, &[0, 0, 0, 1, 1, 2, 4])).map(|_| {
-        let (tool, arguments) = if rng.u8(..3) == 0 { workspace_call(rng) } else { session_call(rng) };
+        let (tool, arguments) = if rng.u8(..3) == 0 { workspace_call(rng) } else { session_call(rng, known) };
         // Providers repeat ids, between replies and within one.
         ToolCall { call_id: format!("call_{}", rng.u8(..6)), tool: tool.to_owned(), arguments: arguments.to_string() }
     });
@@ -58,7 +58,7 @@ pub fn random_reply(rng: &mut Rng) -> ModelMessage {
     let text = match rng.u8(..24) {
         0 => "Long. ".repeat(800),
         1 => String::new(),
-        _ => pick(rng, &["Done.", "Done.", "NO_REPLY", "Agreed.\nREPLY_SKIP"]).to_owned(),
+        _ => pick(rng, &["Done.", "7", "7", "NO_REPLY", "Agreed.\nREPLY_SKIP"]).to_owned(),
     };
     ModelMessage { truncated: rng.u8(..50) == 0, ..reply(&text, calls) }
 }
@@ -71,9 +71,17 @@ fn workspace_call(rng: &mut Rng) -> (&'static str, Value) {
     )
 }
 
-pub fn session_call(rng: &mut Rng) -> (&'static str, Value) {
+/// `known` is the id of some run that has been spawned.
+pub fn session_call(rng: &mut Rng, known: &str) -> (&'static str, Value) {
     let name = |rng: &mut Rng| pick(rng, &[AGENTS, AGENTS, LABELS].concat());
-    match rng.u8(..14) {
+    let schema = |rng: &mut Rng| pick(rng, &[json!({}), json!({}), json!({}), json!({"type": "integer"})]);
+    match rng.u8(..16) {
+        14 => (
+            "sessions_map",
+            json!({"task": "Do {item}.", "items": &["a", "b", "c", "d"][..rng.usize(1..=4)],
+"concurrency": rng.u8(..3), "until": pick(rng, &["", "", "any", "2"]), "timeoutSeconds": pick(rng, &[0, 2, 30]), "outputSchema": schema(rng), "worktree": rng.u8(..8) == 0}),
+        ),
+        15 => ("agents_wait", json!({"ids": [known], "timeoutSeconds": pick(rng, &[0, 2, 30])})),
         12 => ("ask_parent", json!({"question": "Which?"})),
         13 => ("subagents", json!({"action": "resume", "target": name(rng), "fromStart": rng.u8(..4) == 0})),
         0..=3 => (
@@ -91,6 +99,8 @@ pub fn session_call(rng: &mut Rng) -> (&'static str, Value) {
                 "verify": (0..pick(rng, &[0, 0, 1, 2])).map(|_| format!("check {}", rng.u64(..))).collect::<Vec<_>>(),
                 "budget": {"modelCalls": pick(rng, &[0, 0, 2])},
                 "worktree": rng.u8(..5) == 0,
+            "collect": rng.u8(..6) == 0,
+            "outputSchema": schema(rng),
                 "context": pick(rng, &["", "", "", "fork"]),
                 "runTimeoutSeconds": pick(rng, &[0, 3, 300]),
                 "finally": (0..pick(rng, &[0, 0, 2])).map(|_| format!("step {}", rng.u64(..))).collect::<Vec<_>>(),

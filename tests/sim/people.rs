@@ -68,12 +68,14 @@ impl People {
     }
 
     pub fn call_a_tool(&mut self, stage: &mut Stage) {
-        let (tool, arguments) = model::session_call(&mut stage.rng);
+        let known = stage.ledger.lock().last_spawn();
+        let (tool, arguments) = model::session_call(&mut stage.rng, &known);
         let request = v1::InvokeToolRequest {
             tool: tool.into(),
             arguments: arguments.to_string(),
             session_key: pick(&mut stage.rng, &SESSIONS).into(),
             request_id: self.sent.len().to_string(),
+            attended: stage.rng.u8(..4) == 0,
         };
         self.send_new(stage, Sent::Tool(request));
     }

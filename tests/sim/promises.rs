@@ -6,15 +6,19 @@ use baton_config::LiveConfig;
 use baton_domain::{CallId, Ending, Entry, EntryBody, Origin};
 use baton_store::Store;
 use baton_transitions::{
-    ApiCall, ApiCallState, CallState, Changes, CheckoutState, Engine, OnEnd, PostContent, Run, RunKind, Session,
-    Snapshot, Wait, Waiting,
+    ApiCall, ApiCallState, CallState, Changes, CheckoutState, Delivery, Engine, OnEnd, PostContent, Run, RunKind,
+    Session, Snapshot, Wait, Waiting,
 };
 use serde_json::Value;
 
 use crate::{history::now, ledger::Ledger};
 
 /// The hard cases, each with a phrase that shows that a history has reached it.
-pub const SITUATIONS: [(&str, &str); 19] = [
+pub const SITUATIONS: [(&str, &str); 23] = [
+    ("maps", "items done"),
+    ("values sent back", "That reply cannot be used"),
+    ("values that never fitted", "does not fit the schema"),
+    ("waits for any child", "\"pending\":"),
     ("background commands that ended", "sessionId "),
     ("worktrees", "a git worktree"),
     ("forks", "now a fork"),
@@ -90,7 +94,7 @@ fn run_is_sound(ledger: &Ledger, run: &Run) {
         // One that ended well goes on only to hear of work below it, so it reads no task and begins no step again.
         let repeats_good_work =
             !old.has_stopped_short() && !earlier.from_start && !ledger.children.contains_key(&run.id);
-        assert!(!repeats_good_work || old.flow().is_some(), "work that ended well was resumed: {run:#?}");
+        assert!(!repeats_good_work || old.is_composite(), "work that ended well was resumed: {run:#?}");
     }
     let children: Vec<_> = ledger.children.get(&run.id).into_iter().flatten().map(|id| &ledger.runs[id]).collect();
     assert_eq!(run.busy_children as usize, children.iter().filter(|child| child.is_busy()).count(), "{run:#?}");
@@ -111,7 +115,7 @@ fn waits_for_something(ledger: &Ledger, run: &Run) {
     let has_call = |wanted: fn(&CallState) -> bool| run.calls().iter().any(|open| wanted(&open.state));
     let is_justified = match run.wait() {
         None => !run.joins.iter().any(|join| matches!(join.on_end, OnEnd::Wake(_) | OnEnd::Answer(_))),
-        Some(Wait::Place(_)) => run.agent().is_some_and(|agent| agent.place.is_some()),
+        Some(Wait::Place(_)) => run.agent().is_some_and(|agent| agent.has_place()),
         Some(Wait::Turn) => {
             let is_ours = |item: &Waiting| matches!(item, Waiting::Start(id, _) | Waiting::Wake(id) if *id == run.id);
             ledger.sessions[&run.session].inbox.iter().any(is_ours)
@@ -120,9 +124,12 @@ fn waits_for_something(ledger: &Ledger, run: &Run) {
             run.turn().is_some_and(|turn| turn.reserved)
                 || has_call(|it| matches!(it, CallState::Cleared | CallState::Started))
         }
-        Some(Wait::Calls) => {
-            has_call(|state| matches!(state, CallState::Asking(_) | CallState::Questioning(_) | CallState::Awaiting(_)))
-        }
+        Some(Wait::Calls) => has_call(|state| {
+            matches!(
+                state,
+                CallState::Asking(_) | CallState::Questioning(_) | CallState::Awaiting(_) | CallState::Watching(_)
+            )
+        }),
         Some(Wait::Children) => match run.api_call().and_then(ApiCall::followed) {
             Some(work) => ledger.live.contains(&work),
             None => {
@@ -139,7 +146,9 @@ fn session_is_sound(ledger: &Ledger, session: &Session) {
     assert!(session.turn.is_some() || session.inbox.is_empty() || is_held_back, "{} sleeps on its inbox", session.key);
     let started = || ledger.started_by.get(&session.key).into_iter().flatten().map(|id| &ledger.runs[id]);
     assert_eq!(session.busy_children as usize, started().filter(|run| run.is_busy()).count(), "{session:#?}");
-    let live_spawns = started().filter(|run| run.kind() == RunKind::Spawn && run.ending().is_none()).count();
+    let live_spawns = started()
+        .filter(|run| run.kind() == RunKind::Spawn && run.ending().is_none() && item_of(run).is_none())
+        .count();
     assert_eq!(session.live_spawns as usize, live_spawns, "{session:#?}");
 }
 
@@ -164,8 +173,20 @@ pub fn hold_at_the_end(ledger: &Ledger) {
         assert!(has_run_all, "{run:#?} skipped a finally step");
         assert!(run.api_call().is_none_or(ApiCall::is_answered), "{run:#?} left its caller waiting");
         assert!(run.holds == 0 || !ledger.stored.contains(&run.id), "{run:#?}");
+        if let Some(map) = run.map() {
+            let items = || ledger.items.range((run.id, 0)..(run.id, u32::MAX)).map(|(_, item)| item);
+            let counts = [
+                items().count(),
+                items().filter(|it| it.ending == Some(Ending::Ok)).count(),
+                items().filter(|it| it.has_failed()).count(),
+            ];
+            assert_eq!(counts, [map.total, map.ok, map.failed].map(|count| count as usize), "miscounted: {run:#?}");
+        }
         if run.process().is_some() {
             exit_is_told_once(ledger, run);
+        } else if let Some(number) = item_of(run) {
+            let item = &ledger.items[&(run.parent.as_ref().unwrap().run, number)];
+            assert!(item.run != Some(run.id) || item.ending == run.ending(), "{item:?} missed the end of {run:#?}");
         } else if run.parent.is_some() {
             reported_once(ledger, run);
         }
@@ -180,6 +201,10 @@ pub fn hold_at_the_end(ledger: &Ledger) {
     assert!(ledger.mailboxes.is_empty(), "never delivered: {:?}", ledger.mailboxes);
     let left: Vec<_> = ledger.records.iter().filter(|(kind, _)| !["sender", "threadless"].contains(kind)).collect();
     assert!(left.is_empty(), "left behind: {left:?}");
+}
+
+fn item_of(run: &Run) -> Option<u32> {
+    run.parent.as_ref()?.item
 }
 
 fn exit_is_told_once(ledger: &Ledger, run: &Run) {
@@ -198,10 +223,16 @@ fn reported_once(ledger: &Ledger, run: &Run) {
     let has_worktree = ledger.sessions.get(&run.session).is_none_or(|session| session.checkout.is_some());
     let has_closed_slowly = has_worktree || run.agent().is_some_and(|it| !it.finally.done.is_empty());
     let is_forgotten = noted == 0 && ledger.has_reset && has_closed_slowly;
-    assert!(noted == announced || is_forgotten, "an announcement must reach the transcript once: {run:#?}");
+    let is_collected = noted == 0 && run.parent.as_ref().unwrap().delivery == Delivery::Note;
+    assert!(
+        noted == announced || is_forgotten || is_collected,
+        "an announcement must reach the transcript once: {run:#?}"
+    );
 
     let results = entries().filter_map(|entry| match &entry.body {
-        EntryBody::ToolResult { tool, output, .. } if tool == "sessions_send" || tool == "sessions_bridge" => {
+        EntryBody::ToolResult { tool, output, .. }
+            if ["sessions_send", "sessions_bridge", "sessions_map"].contains(&tool.as_str()) =>
+        {
             Some(output.text.clone())
         }
         _ => None,

@@ -270,7 +270,7 @@ impl Turn {
                 Outcome::Compaction(pb::Compaction { summary: Some(summary), usage: None })
             }
             (_, u8::MAX) => Outcome::Reply(model::reply("Done.", Vec::new())),
-            _ => Outcome::Reply(model::random_reply(rng)),
+            _ => Outcome::Reply(model::random_reply(rng, &stage.ledger.lock().last_spawn())),
         };
         pb::CommitRequest {
             lease: Some(self.lease.clone()),
@@ -279,6 +279,7 @@ impl Turn {
             draining: stage.has_faults && rng.u8(..30) == 0,
             root_session_key: self.root_session_key.clone(),
             outcome: Some(outcome),
+            in_map: false,
         }
     }
 }

@@ -13,7 +13,8 @@ use crate::{
     check, check_live,
     client::{Gateway, Need},
     error::Error,
-    manage::{Everything, Listing, approvals, channels, outbox, pairing, runs, sessions},
+    manage::{Everything, Listing, approvals, channels, keys, outbox, pairing, runs, sessions, usage},
+    map::Map,
     services, setup,
     signals::Signals,
     talk::{self, Target, ask::Ask},
@@ -31,7 +32,7 @@ pub struct Cli {
     /// The config file [default: BATON_CONFIG, else baton.json or openclaw.json in ~/.baton]
     #[arg(short, long, global = true, value_name = "FILE", display_order = 100)]
     config: Option<PathBuf>,
-    /// Use only the gateway at this http://host:port [default: BATON_GATEWAY, else this machine's]
+    /// Use only the gateway at this http:// or https:// address [default: BATON_GATEWAY, else this machine's]
     #[arg(long, global = true, value_name = "URL", display_order = 100)]
     gateway: Option<String>,
     #[command(subcommand)]
@@ -77,6 +78,8 @@ enum ClientCommand {
     Ask(Ask),
     /// Have a conversation
     Chat(Target),
+    /// Do one task for each line of a file, and print the results as JSON Lines
+    Map(Map),
     /// List, show, follow, cancel, steer and resume runs
     Runs(Listing<runs::Action, runs::List>),
     /// List, show, follow, reset and delete sessions
@@ -89,6 +92,10 @@ enum ClientCommand {
     Outbox(Listing<outbox::Action, outbox::List>),
     /// List, approve and revoke people who ask to write to a bot
     Pairing(Listing<pairing::Action, Everything>),
+    /// List, make and revoke API keys
+    Keys(Listing<keys::Action, Everything>),
+    /// Show calls, tokens and dollars by day, key, agent and model
+    Usage(usage::Report),
 }
 
 impl Cli {
@@ -122,6 +129,9 @@ impl ClientCommand {
         let result = match self {
             Self::Ask(ask) => ask.run(&mut gateway, &mut signals).await,
             Self::Chat(target) => talk::chat::run(target, &mut gateway, &mut signals).await,
+            Self::Map(map) => signals.unless(map.run(&mut gateway)).await,
+            Self::Keys(keys) => signals.unless(keys.run(keys::Action::run, &mut gateway)).await,
+            Self::Usage(report) => signals.unless(report.run(&mut gateway)).await,
             Self::Runs(runs) => signals.unless(runs.run(runs::Action::run, &mut gateway)).await,
             Self::Sessions(sessions) => signals.unless(sessions.run(sessions::Action::run, &mut gateway)).await,
             Self::Approvals(approvals) => signals.unless(approvals.run(approvals::Action::run, &mut gateway)).await,
@@ -137,6 +147,7 @@ impl ClientCommand {
             Self::Ask(ask) if ask.detach => Need::Server,
             Self::Ask(_)
             | Self::Chat(_)
+            | Self::Map(_)
             | Self::Runs(Listing { action: Some(runs::Action::Follow { .. } | runs::Action::Resume { .. }), .. })
             | Self::Sessions(Listing { action: Some(sessions::Action::Follow(_)), .. }) => Need::Agents,
             _ => Need::Records,

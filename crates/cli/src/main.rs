@@ -6,6 +6,7 @@ mod client;
 mod command;
 mod error;
 mod manage;
+mod map;
 mod place;
 mod services;
 mod setup;

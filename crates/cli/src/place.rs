@@ -114,7 +114,11 @@ async fn is_remote(gateway: &mut Gateway) -> Result<bool, Error> {
     if !gateway.is_named() {
         return Ok(false);
     }
-    let runners = gateway.call(Client::list_runners, ListRunnersRequest {}).await?.runners;
+    let runners = match gateway.call(Client::list_runners, ListRunnersRequest {}).await {
+        // The holder of an API key can name no folder.
+        Err(Error::Refused(status)) if status.code() == tonic::Code::PermissionDenied => return Ok(true),
+        listed => listed?.runners,
+    };
     // This is where a runner reads its own.
     let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
     Ok(!runners.is_empty() && runners.iter().all(|runner| runner.host != host.trim()))

@@ -31,6 +31,17 @@ pub struct Gateway {
     pub serves_dashboard: bool,
     /// `gateway.http.endpoints.chatCompletions.enabled`: whether the OpenAI-compatible routes are served.
     pub serves_chat_completions: bool,
+    /// `gateway.tls`.
+    pub tls: Option<TlsFiles>,
+}
+
+/// The files with which the gateway serves TLS.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TlsFiles {
+    /// `certPath`.
+    pub certificate: PathBuf,
+    /// `keyPath`.
+    pub key: PathBuf,
 }
 
 /// The gateway's token cannot be had.
@@ -136,13 +147,28 @@ struct EndpointsSection {
     chat_completions: SurfaceSection,
 }
 
-/// Baton does not serve TLS.
+/// With both files, the gateway speaks only TLS.
 #[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct TlsSection {
-    /// True keeps the gateway on loopback, so that nothing crosses a network unencrypted.
+    /// Default: true if a file is named. Without both files, true keeps the gateway on loopback.
     #[schemars(extend("x-closed" = true))]
-    enabled: bool,
+    enabled: Option<bool>,
+    /// The certificate and its chain, as PEM.
+    cert_path: Option<String>,
+    /// Its private key, as PEM.
+    key_path: Option<String>,
+}
+
+impl TlsSection {
+    fn is_wanted(&self) -> bool {
+        self.enabled.unwrap_or(self.cert_path.is_some() || self.key_path.is_some())
+    }
+
+    fn files(&self, resolver: &Resolver) -> Option<TlsFiles> {
+        let (certificate, key) = self.cert_path.as_ref().zip(self.key_path.as_ref()).filter(|_| self.is_wanted())?;
+        Some(TlsFiles { certificate: resolver.path_of(certificate), key: resolver.path_of(key) })
+    }
 }
 
 /// What callers show as `Authorization: Bearer`.
@@ -172,6 +198,7 @@ pub(crate) fn resolve(section: GatewaySection, resolver: &mut Resolver) -> Gatew
     }
     Gateway {
         address: SocketAddr::new(section.host(resolver), section.port.unwrap_or(18789)),
+        tls: section.tls.files(resolver),
         configured_token: section.auth.token(resolver),
         token_file: resolver.state_dir.join("gateway.token"),
         tools: ToolFilter { allow: None, deny: patterns(&section.tools.deny) },
@@ -182,8 +209,9 @@ pub(crate) fn resolve(section: GatewaySection, resolver: &mut Resolver) -> Gatew
 
 impl GatewaySection {
     fn host(&self, resolver: &mut Resolver) -> IpAddr {
-        if self.tls.enabled {
-            resolver.warn("gateway.tls", "is not supported, so the gateway stays on loopback; put a proxy before it");
+        if self.tls.is_wanted() && self.tls.files(resolver).is_none() {
+            resolver
+                .warn("gateway.tls", "needs both certPath and keyPath, so the gateway stays on loopback without TLS");
             return Ipv4Addr::LOCALHOST.into();
         }
         let address = match self.bind.as_deref() {

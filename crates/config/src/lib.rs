@@ -30,7 +30,7 @@ pub use config::Config;
 pub use diagnostic::{Diagnostic, Error};
 pub use environment::Environment;
 pub use file::{schema, starter};
-pub use gateway::{Gateway, TokenError};
+pub use gateway::{Gateway, TlsFiles, TokenError};
 pub use live::LiveConfig;
 pub use loader::Loader;
 pub use mcp::{McpServer, McpTransport};

@@ -16,6 +16,9 @@ pub enum IdError {
     /// Not an agent id.
     #[error("{0:?} is not an agent id; use 1 to 64 letters, digits, '-', '_' or '.'")]
     Agent(String),
+    /// Not a key's name.
+    #[error("{0:?} is not a name for a key; use 1 to 40 letters from a to z, digits, '-' or '_'")]
+    Key(String),
     /// Not a request id.
     #[error("a request id must have 1 to {} bytes and no control characters", RequestId::MAX_BYTES)]
     Request,
@@ -93,6 +96,10 @@ text_id! {
     AgentId
 }
 text_id! {
+    /// Names an API key. Always lower case.
+    KeyName
+}
+text_id! {
     /// Names a tool call. Unique within one model reply.
     CallId
 }
@@ -135,6 +142,17 @@ impl FromStr for AgentId {
     }
 }
 
+impl FromStr for KeyName {
+    type Err = IdError;
+
+    fn from_str(text: &str) -> Result<Self, IdError> {
+        let name = text.trim().to_ascii_lowercase();
+        let is_valid =
+            (1..=40).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        is_valid.then_some(Self(name)).ok_or_else(|| IdError::Key(excerpt(text, 60)))
+    }
+}
+
 impl CallId {
     /// Wraps the id that a provider gave.
     pub fn new(id: impl Into<String>) -> Self {
@@ -153,9 +171,14 @@ impl RequestId {
         Self(format!("{}{self}", Self::CHAT_MARK))
     }
 
+    /// This id as that of an API key, which nobody else can name.
+    pub(crate) fn of_key(&self, key: &KeyName) -> Self {
+        Self(format!("{mark}{mark}{key}{mark}{self}", mark = Self::CHAT_MARK))
+    }
+
     /// The id as its caller or platform gave it.
     pub fn as_given(&self) -> &str {
-        self.0.trim_start_matches(Self::CHAT_MARK)
+        self.0.rsplit(Self::CHAT_MARK).next().unwrap_or_default()
     }
 }
 

@@ -1,4 +1,4 @@
-//! A bound on what parsing JSON can cost.
+//! JSON as text: where a reply has it, and a bound on what parsing it can cost.
 
 /// Whether a JSON text has more than `most` values. Each takes about a hundred bytes once parsed, however short it is
 /// as text, so this is asked first. Text that is not JSON is left for the parser to refuse.
@@ -21,6 +21,14 @@ pub fn has_more_values(json: &[u8], most: usize) -> bool {
         }
     }
     false
+}
+
+/// The JSON in a reply: all of it or else, if it has a code block, what is in that.
+pub fn unfenced(reply: &str) -> &str {
+    let reply = reply.trim();
+    let is_bare = serde_json::from_str::<serde::de::IgnoredAny>(reply).is_ok();
+    let inside = reply.split_once("```").and_then(|(_, rest)| rest.rsplit_once("```")).filter(|_| !is_bare);
+    inside.map_or(reply, |(block, _)| block.strip_prefix("json").or(block.strip_prefix("JSON")).unwrap_or(block).trim())
 }
 
 #[cfg(test)]

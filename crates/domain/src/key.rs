@@ -1,13 +1,14 @@
-//! Session keys: `agent:<id>:<rest>`.
+//! Session keys: `agent:<id>:<rest>`, followed by `#key=<name>` for a session that belongs to an API key.
 
 use std::{fmt, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{AgentId, text::excerpt};
+use crate::{AgentId, Principal, text::excerpt};
 
 const MAX_BYTES: usize = 512;
+const KEY_MARK: &str = "#key=";
 
 /// Names a session. Cheap to clone.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -60,11 +61,12 @@ impl SessionKey {
     /// The session of `agent` that is kept for `caller`, so that different people's work neither mixes nor queues.
     pub fn kept_for(agent: &AgentId, caller: &Self) -> Self {
         Self::join(agent, format_args!("for:{}", Uuid::new_v5(&Uuid::NAMESPACE_URL, caller.as_str().as_bytes())))
+            .of(&caller.principal())
     }
 
     /// Like [`Self::kept_for`], for the guests in `caller`, who must not read what was done there for others.
     pub fn kept_for_guests(agent: &AgentId, caller: &Self) -> Self {
-        Self::join(agent, format_args!("{}:guests", Self::kept_for(agent, caller).rest()))
+        Self::join(agent, format_args!("{}:guests", Self::kept_for(agent, caller).rest())).of(&caller.principal())
     }
 
     /// `agent:<id>:<rest>`, where `rest` comes from outside.
@@ -82,8 +84,36 @@ impl SessionKey {
         &self.0.agent
     }
 
+    /// The key without its principal, and that principal.
+    fn split(&self) -> (&str, Principal) {
+        match self.as_str().rsplit_once(KEY_MARK).map(|(name, key)| (name, key, Principal::named(key))) {
+            Some((name, key, principal)) if !key.is_empty() && principal.name() == key => (name, principal),
+            _ => (self.as_str(), Principal::Operator),
+        }
+    }
+
+    /// Whose session this is.
+    pub fn principal(&self) -> Principal {
+        self.split().1
+    }
+
+    /// The session that `principal` means by this key. The operator can name anybody's, and all others only their own.
+    #[must_use]
+    pub fn of(self, principal: &Principal) -> Self {
+        if principal.is_operator() || self.principal() == *principal {
+            return self;
+        }
+        Self(Arc::new(Parts { text: format!("{self}{KEY_MARK}{}", principal.name()), agent: self.agent().clone() }))
+    }
+
+    /// Another session of the same principal, whose name is this one's with an ending.
+    pub fn followed_by(&self, ending: &str) -> Result<Self, KeyError> {
+        let (name, principal) = self.split();
+        Ok(format!("{name}{ending}").parse::<Self>()?.of(&principal))
+    }
+
     fn rest(&self) -> &str {
-        self.as_str().splitn(3, ':').nth(2).unwrap_or_default()
+        self.split().0.splitn(3, ':').nth(2).unwrap_or_default()
     }
 
     /// What the session is for.
@@ -116,7 +146,7 @@ impl FromStr for SessionKey {
         let parse = || {
             let (agent, rest) = text.trim().strip_prefix("agent:")?.split_once(':')?;
             let key = Self::join(&agent.parse().ok()?, rest);
-            (!rest.is_empty() && !rest.contains(char::is_control) && key.as_str().len() <= MAX_BYTES).then_some(key)
+            (!rest.is_empty() && !rest.contains(char::is_control) && key.split().0.len() <= MAX_BYTES).then_some(key)
         };
         parse().ok_or_else(|| KeyError(excerpt(text, 80)))
     }

@@ -34,7 +34,7 @@ pub use attachment::{Attachment, Upload, plain_file_name};
 pub use content::{BlobId, Content, Part};
 pub use digest::Digest;
 pub use folders::{Folder, Folders};
-pub use ids::{AgentId, CallId, Epoch, IdError, RequestId, RunId, RunnerId, Seq, Step};
+pub use ids::{AgentId, CallId, Epoch, IdError, KeyName, RequestId, RunId, RunnerId, Seq, Step};
 pub use key::{KeyError, SessionKey, SessionKind};
 pub use model::{ModelCatalog, ModelChain, ModelError, ModelRef, PromptSize, Thinking};
 pub use origin::{ChatAddress, Origin, Platform};

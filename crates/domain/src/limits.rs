@@ -71,3 +71,9 @@ pub const ATTACHMENT_BYTES: usize = 1 << 20;
 
 /// The most bytes in all such files of one spawn.
 pub const ATTACHMENTS_BYTES: usize = 5 << 20;
+
+/// The most items in one map.
+pub const MAP_ITEMS: usize = 100_000;
+
+/// The most bytes in an `outputSchema`.
+pub const SCHEMA_BYTES: usize = 64 << 10;

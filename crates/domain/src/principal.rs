@@ -2,15 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::RequestId;
+use crate::{KeyName, RequestId};
 
-/// The account that a request is made under. It is kept with each session and run.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// The account that a request is made under. It is part of each session's key.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Principal {
     /// Whoever runs this Baton: the holder of the gateway's token, and the people who write to its bots.
     #[default]
     Operator,
+    /// The holder of an API key.
+    Key(KeyName),
 }
 
 impl Principal {
@@ -18,11 +20,25 @@ impl Principal {
     pub fn scope(&self, id: RequestId) -> RequestId {
         match self {
             Self::Operator => id,
+            Self::Key(name) => id.of_key(name),
         }
     }
 
     /// Whether this is the operator.
     pub fn is_operator(&self) -> bool {
         *self == Self::Operator
+    }
+
+    /// The key's name. The operator has the empty one.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Operator => "",
+            Self::Key(name) => name.as_str(),
+        }
+    }
+
+    /// The reverse of [`Self::name`].
+    pub fn named(name: &str) -> Self {
+        name.parse().map_or(Self::Operator, Self::Key)
     }
 }

@@ -19,6 +19,7 @@ pub enum Verb {
     Continue,
     New,
     Status,
+    Usage,
     Model,
     Subagents,
     Agents,
@@ -29,11 +30,12 @@ pub enum Verb {
 
 impl Verb {
     /// Each command with its name and what it does.
-    pub const MENU: [(Self, &'static str, &'static str); 10] = [
+    pub const MENU: [(Self, &'static str, &'static str); 11] = [
         (Self::Stop, "stop", "Stop the work in this conversation"),
         (Self::Continue, "continue", "Go on with the last request that did not finish"),
         (Self::New, "new", "Stop, and start a fresh conversation"),
         (Self::Status, "status", "Show what is going on, and what it has cost"),
+        (Self::Usage, "usage", "Show the calls, tokens and dollars of the last days"),
         (Self::Model, "model", "Show the model, or change it: /model NAME, /model default"),
         (Self::Subagents, "subagents", "List the subagents, or: /subagents kill NAME, /subagents steer NAME TEXT"),
         (Self::Agents, "agents", "List the agents"),

@@ -265,6 +265,9 @@ pub struct Announcement {
     /// What it did.
     #[serde(default, skip_serializing_if = "Receipt::is_empty")]
     pub receipt: Receipt,
+    /// Its result holds a JSON value that fits its schema.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub typed: bool,
 }
 
 /// How one `finally` step went.

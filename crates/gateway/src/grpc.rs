@@ -3,7 +3,20 @@
 use baton_proto::v1::{self, gateway_service_server::GatewayService};
 use tonic::{Request, Response, Status};
 
-use crate::registry::{Answers, Registry};
+use crate::{
+    Gateway,
+    registry::{Answers, Registry},
+};
+
+/// The service.
+pub(crate) struct Api;
+
+/// The registry as the request's caller may use it, and the request's message.
+fn open<T>(request: Request<T>) -> Result<(Registry, T), Status> {
+    let (_, mut extensions, message) = request.into_parts();
+    let gateway = extensions.remove::<Gateway>().ok_or_else(|| Status::internal("the caller was not identified"))?;
+    Ok((gateway.registry, message))
+}
 
 /// A plain call is repeated as it is. A special one has a method of [`Registry`], which says how it is repeated.
 macro_rules! gateway_service {
@@ -15,10 +28,10 @@ macro_rules! gateway_service {
         }
     ) => {
         #[tonic::async_trait]
-        impl GatewayService for Registry {
+        impl GatewayService for Api {
             $(async fn $plain(&self, request: Request<v1::$request>) -> Result<Response<v1::$response>, Status> {
-                let request = request.get_ref();
-                let call = self.call($name, |mut registry| async move { registry.$plain(request.clone()).await });
+                let (registry, request) = &open(request)?;
+                let call = registry.call($name, |mut registry| async move { registry.$plain(request.clone()).await });
                 call.await.map(Response::new)
             })*
 
@@ -26,7 +39,8 @@ macro_rules! gateway_service {
                 &self,
                 request: Request<v1::$unary_request>,
             ) -> Result<Response<v1::$unary_response>, Status> {
-                Registry::$unary(self, request.into_inner()).await.map(Response::new)
+                let (registry, request) = open(request)?;
+                registry.$unary(request).await.map(Response::new)
             })*
 
             $(type $stream = Answers<v1::$item>;)*
@@ -35,7 +49,8 @@ macro_rules! gateway_service {
                 &self,
                 request: Request<v1::$streaming_request>,
             ) -> Result<Response<Answers<v1::$item>>, Status> {
-                Registry::$streaming(self, request.into_inner()).await.map(Response::new)
+                let (registry, request) = open(request)?;
+                registry.$streaming(request).await.map(Response::new)
             })*
         }
     };

@@ -41,13 +41,14 @@ pub(crate) struct HttpError {
     status: StatusCode,
     code: &'static str,
     message: String,
+    reason: Option<String>,
     /// A repeat cannot start a second run.
     repeatable: bool,
 }
 
 impl HttpError {
     pub(crate) fn new(status: StatusCode, code: &'static str, message: String) -> Self {
-        Self { status, code, message, repeatable: false }
+        Self { status, code, message, reason: None, repeatable: false }
     }
 
     /// For a request that has an id, or only reads: a repeat may get past an outage, and does no harm.
@@ -57,16 +58,23 @@ impl HttpError {
     }
 
     pub(crate) fn body(&self) -> Value {
-        baton_service::error_body(self.status, self.code, &self.message)
+        baton_service::error_body(self.status, self.code, &self.message, self.reason.clone())
     }
 }
 
 impl From<Status> for HttpError {
     fn from(status: Status) -> Self {
         let (http_status, code) = meaning(status.code());
+        let reason = baton_service::reason_of(&status);
+        // These are the words by which OpenAI's clients know the two cases.
+        let code = match (reason.as_deref(), status.code()) {
+            (Some("DAILY_LIMIT"), _) => "insufficient_quota",
+            (_, Code::Unauthenticated) => "invalid_api_key",
+            _ => code,
+        };
         // What is refused for overload was not accepted.
-        let repeatable = status.code() == Code::ResourceExhausted;
-        Self { status: http_status, code, message: status.message().to_owned(), repeatable }
+        let repeatable = code == "overloaded";
+        Self { status: http_status, code, message: status.message().to_owned(), reason, repeatable }
     }
 }
 

@@ -1,9 +1,8 @@
 //! `POST /tools/invoke`: one session tool, called over plain HTTP.
 
 use axum::{
-    Json,
+    Extension, Json,
     body::Body,
-    extract::State,
     http::HeaderMap,
     response::{IntoResponse, Response},
 };
@@ -32,7 +31,7 @@ struct Outcome {
 }
 
 pub(crate) async fn invoke(
-    State(gateway): State<Gateway>,
+    Extension(gateway): Extension<Gateway>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, HttpError> {
@@ -41,13 +40,14 @@ pub(crate) async fn invoke(
     let request_id = http::idempotency_key(&headers)?;
     let session_key = match session_key.as_deref().map(str::trim) {
         None | Some("") => String::new(),
-        Some(key) => http::session_key(key, &gateway.config.current().policy.default_agent)?.into(),
+        Some(key) => http::session_key(key, &gateway.default_agent())?.into(),
     };
     let request = InvokeToolRequest {
         tool,
         arguments: args.map_or_else(|| "{}".to_owned(), |args| Box::<str>::from(args).into()),
         session_key,
         request_id: request_id.unwrap_or_default().to_owned(),
+        attended: false,
     };
     let answer = gateway.registry.invoke_tool(request).await;
     let answer = answer.map_err(|status| HttpError::from(status).repeatable(request_id.is_some()))?;

@@ -8,6 +8,7 @@ mod dashboard;
 mod grpc;
 mod http;
 mod invoke;
+mod keys;
 mod mcp;
 mod metrics;
 mod openai;
@@ -15,16 +16,18 @@ mod registry;
 mod switches;
 mod token;
 
+use std::sync::Arc;
+
 use axum::{Router, middleware, routing::post};
 use baton_config::{LiveConfig, TokenError};
-use baton_domain::{limits::WIRE_BYTES, text::excerpt};
+use baton_domain::{AgentId, limits::WIRE_BYTES, text::excerpt};
 use baton_proto::v1::gateway_service_server::GatewayServiceServer;
-use baton_service::{Access, ListenError, RegistryClient, Role, Server};
+use baton_service::{Access, ListenError, RegistryClient, Role, Server, Tls};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
-use crate::{admission::Load, metrics::CallMetrics, registry::Registry};
+use crate::{admission::Load, keys::Doorman, metrics::CallMetrics, registry::Registry};
 
 /// What the gateway needs.
 pub struct Options {
@@ -32,6 +35,8 @@ pub struct Options {
     pub config: LiveConfig,
     /// The one port.
     pub listener: TcpListener,
+    /// With this, it speaks only TLS.
+    pub tls: Option<Tls>,
     /// Carries the cluster token.
     pub registry: RegistryClient,
     /// Stops the gateway. Accepted work goes on without it.
@@ -51,18 +56,22 @@ pub enum Error {
 
 /// Serves until shutdown.
 pub async fn serve(options: Options) -> Result<(), Error> {
-    let Options { config, listener, registry, shutdown } = options;
+    let Options { config, listener, tls, registry, shutdown } = options;
     let (token, token_reloads) = token::follow(config.clone())?;
-    let mut server = Server::new(Role::Gateway, listener, Access::new(token).public(dashboard::is_public))?;
+    let access = Access::new(token.clone()).public(dashboard::is_public).deferring(keys::is_key);
+    let mut server = Server::new(Role::Gateway, listener, access)?.tls(tls);
     let ready = registry.ready();
     let registry = Registry::new(registry, CallMetrics::register(server.metrics()), shutdown.clone());
     let admission = middleware::from_fn_with_state(Load::register(server.metrics()), admission::admit);
-    let dashboard = dashboard::routes(registry.clone());
+    let operator = Gateway { config: config.clone(), registry };
+    let doorman = Arc::new(Doorman { operator, token, known: Default::default() });
     let server = server
-        .grpc(GatewayServiceServer::new(registry.clone()).max_decoding_message_size(WIRE_BYTES))
-        .http(switches::behind(dashboard, &config, "gateway.controlUi.enabled", |it| it.serves_dashboard))
-        .http(Gateway { config, registry }.routes())
-        .map_routes(|routes| routes.route_layer(admission));
+        .grpc(GatewayServiceServer::new(grpc::Api).max_decoding_message_size(WIRE_BYTES))
+        .http(switches::behind(dashboard::routes(), &config, "gateway.controlUi.enabled", |it| it.serves_dashboard))
+        .http(routes(&config))
+        .map_routes(|routes| {
+            routes.route_layer(admission).route_layer(middleware::from_fn_with_state(doorman, keys::identify))
+        });
     tokio::select! {
         () = server.run(ready, shutdown) => {}
         () = token_reloads => {}
@@ -70,7 +79,15 @@ pub async fn serve(options: Options) -> Result<(), Error> {
     Ok(())
 }
 
-/// What the HTTP routes share. `registry` implements `GatewayService`.
+fn routes(config: &LiveConfig) -> Router {
+    let key = "gateway.http.endpoints.chatCompletions.enabled";
+    Router::new()
+        .merge(switches::behind(openai::routes(), config, key, |it| it.serves_chat_completions))
+        .route("/tools/invoke", post(invoke::invoke))
+        .route("/mcp", mcp::route())
+}
+
+/// The gateway as one caller may use it. Each request has one among its extensions.
 #[derive(Clone)]
 struct Gateway {
     config: LiveConfig,
@@ -78,13 +95,14 @@ struct Gateway {
 }
 
 impl Gateway {
-    fn routes(self) -> Router {
-        let key = "gateway.http.endpoints.chatCompletions.enabled";
-        Router::new()
-            .merge(switches::behind(openai::routes(), &self.config, key, |it| it.serves_chat_completions))
-            .route("/tools/invoke", post(invoke::invoke))
-            .route("/mcp", mcp::route(self.clone()))
-            .with_state(self)
+    /// The only agent that the caller's key may address.
+    fn only_agent(&self) -> Option<AgentId> {
+        self.registry.key()?.agent_id.parse().ok()
+    }
+
+    /// The agent that answers the caller when none is named.
+    fn default_agent(&self) -> AgentId {
+        self.only_agent().unwrap_or_else(|| self.config.current().policy.default_agent.clone())
     }
 
     /// Whether `/tools/invoke` and `/mcp` may call `tool`.

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use axum::{
+    Extension,
     body::Body,
     extract::Request,
     http::request::Parts,
@@ -40,16 +41,16 @@ const INSTRUCTIONS: &str = "Delegate work to a durable team of agents. sessions_
 /// The list changes only with the config.
 const LIST_TTL_MS: u64 = 60_000;
 
-pub(crate) fn route(gateway: Gateway) -> MethodRouter<Gateway> {
+pub(crate) fn route() -> MethodRouter {
     // The token, not the host's name, keeps strangers out. No web page has reason to call, so any Origin is refused.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_max_request_body_bytes(WIRE_BYTES)
         .disable_allowed_hosts()
         .enforce_origin_validation();
-    let tools = move || Ok(SessionTools(gateway.clone()));
-    let service = StreamableHttpService::new(tools, Arc::new(NeverSessionManager::default()), config);
-    any(move |request: Request| async move {
+    any(move |Extension(gateway): Extension<Gateway>, request: Request| async move {
+        let tools = move || Ok(SessionTools(gateway.clone()));
+        let service = StreamableHttpService::new(tools, Arc::new(NeverSessionManager::default()), config);
         let (mut parts, body) = request.into_parts();
         // rmcp calls the handler from a task of its own.
         parts.extensions.insert(Span::current());
@@ -81,7 +82,7 @@ impl ServerHandler for SessionTools {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let policy = &self.0.config.current().policy;
-        let agent = policy.agent(&policy.default_agent);
+        let agent = policy.agent(&self.0.default_agent());
         let usable = |tool: &SessionTool| self.offers(*tool) && agent.is_some_and(|it| it.tools.permits(tool.name()));
         let tools = SessionTool::ALL.iter().copied().filter(usable).map(describe).collect();
         Ok(ListToolsResult::with_all_items(tools).with_ttl_ms(LIST_TTL_MS).with_cache_scope(CacheScope::Private))
@@ -103,6 +104,7 @@ impl ServerHandler for SessionTools {
             tool: tool.name().to_owned(),
             arguments: Value::Object(call.arguments.unwrap_or_default()).to_string(),
             request_id: request_id.unwrap_or_default().to_owned(),
+            attended: true,
             ..Default::default()
         };
         let span = parts.and_then(|parts| parts.extensions.get::<Span>());

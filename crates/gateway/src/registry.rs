@@ -1,15 +1,16 @@
 //! Calls the registry on a caller's behalf, through restarts and changes of replica.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use baton_domain::limits::{ARGUMENT_VALUES, HISTORY_MESSAGES};
+use baton_domain::limits::{ARGUMENT_VALUES, HISTORY_MESSAGES, MAP_ITEMS};
 use baton_proto::{
-    registry::v1::{CompleteRequest, control_service_client::ControlServiceClient},
+    registry::v1::{CompleteRequest, CompleteResponse, control_service_client::ControlServiceClient},
     v1::{
-        BridgeRequest, BridgeResponse, InvokeToolRequest, InvokeToolResponse, ResumeRunRequest, ResumeRunResponse,
-        SendRequest, SendResponse, SpawnRequest, SpawnResponse, SteerRunRequest, SteerRunResponse,
-        StreamAnnouncementsRequest, StreamAnnouncementsResponse, StreamEventsRequest, StreamEventsResponse,
-        WaitRunRequest, WaitRunResponse,
+        BridgeRequest, BridgeResponse, InvokeToolRequest, InvokeToolResponse, Key, ListMapResultsRequest, MapRequest,
+        MapResponse, ResumeRunRequest, ResumeRunResponse, RunStatus, SendRequest, SendResponse, SpawnRequest,
+        SpawnResponse, SteerRunRequest, SteerRunResponse, StreamAnnouncementsRequest, StreamAnnouncementsResponse,
+        StreamEventsRequest, StreamEventsResponse, StreamMapResultsRequest, StreamMapResultsResponse, WaitRunRequest,
+        WaitRunResponse,
     },
 };
 use baton_service::{Channel, RegistryClient, retry};
@@ -28,6 +29,9 @@ const LAST_CHANCE: Duration = Duration::from_millis(500);
 /// Keeps a stream that breaks as soon as it opens from spinning.
 pub(crate) const REOPEN_PAUSE: Duration = Duration::from_millis(50);
 
+/// How long a stream of a map's results waits before it looks at an unfinished item again.
+const RESULTS_PAUSE: Duration = Duration::from_millis(200);
+
 /// A stream of answers.
 pub(crate) type Answers<T> = BoxStream<'static, Result<T, Status>>;
 
@@ -35,13 +39,23 @@ pub(crate) type Answers<T> = BoxStream<'static, Result<T, Status>>;
 #[derive(Clone)]
 pub(crate) struct Registry {
     client: RegistryClient,
+    /// The API key that the calls are made for. Absent: they are the operator's.
+    key: Option<Arc<Key>>,
     metrics: CallMetrics,
     shutdown: CancellationToken,
 }
 
 impl Registry {
     pub(crate) fn new(client: RegistryClient, metrics: CallMetrics, shutdown: CancellationToken) -> Self {
-        Self { client, metrics, shutdown }
+        Self { client, key: None, metrics, shutdown }
+    }
+
+    pub(crate) fn on_behalf_of(self, key: Arc<Key>) -> Self {
+        Self { client: self.client.on_behalf_of(&key.name), key: Some(key), ..self }
+    }
+
+    pub(crate) fn key(&self) -> Option<&Key> {
+        self.key.as_deref()
     }
 
     /// Makes a call that is safe to repeat.
@@ -84,11 +98,10 @@ impl Registry {
     }
 
     /// A `Send` for the OpenAI-compatible endpoint, which waits either not at all or to the end.
-    pub(crate) async fn complete(&self, mut request: CompleteRequest) -> Result<SendResponse, Status> {
+    pub(crate) async fn complete(&self, mut request: CompleteRequest) -> Result<CompleteResponse, Status> {
         make_repeatable(&mut request.send.get_or_insert_default().request_id);
         let request = &request;
-        let completed = self.call("Send", |mut registry| async move { registry.complete(request.clone()).await });
-        Ok(completed.await?.sent.unwrap_or_default())
+        self.call("Send", |mut registry| async move { registry.complete(request.clone()).await }).await
     }
 
     pub(crate) async fn spawn(&self, mut request: SpawnRequest) -> Result<SpawnResponse, Status> {
@@ -108,6 +121,49 @@ impl Registry {
             async move { registry.bridge(request).await }
         })
         .await
+    }
+
+    pub(crate) async fn map(&self, mut request: MapRequest) -> Result<MapResponse, Status> {
+        if request.items.len() > MAP_ITEMS {
+            return Err(Status::out_of_range(format!("a map can have {MAP_ITEMS} items; split them among several")));
+        }
+        let tools = request.tools.as_ref().map_or(0, |tools| tools.allow.len() + tools.deny.len());
+        check_items(
+            request.finally.len() + request.verify.len() + request.attachments.len() + request.workspaces.len() + tools,
+        )?;
+        make_repeatable(&mut request.request_id);
+        let left = countdown(request.timeout_seconds);
+        self.call("Map", |mut registry| {
+            let request = MapRequest { timeout_seconds: left(), ..request.clone() };
+            async move { registry.map(request).await }
+        })
+        .await
+    }
+
+    /// Reads page after page, and so outlasts any restart of the registry.
+    pub(crate) async fn stream_map_results(
+        &self,
+        request: StreamMapResultsRequest,
+    ) -> Result<Answers<StreamMapResultsResponse>, Status> {
+        let (registry, StreamMapResultsRequest { run_id, mut from }) = (self.clone(), request);
+        Ok(Box::pin(async_stream::try_stream! {
+            'pages: loop {
+                let request = &ListMapResultsRequest { run_id: run_id.clone(), page_token: from.to_string(), ..Default::default() };
+                let read = |mut client: ControlServiceClient<Channel>| async move { client.list_map_results(request.clone()).await };
+                let page = registry.call("ListMapResults", read).await?;
+                for result in page.results {
+                    if matches!(result.status(), RunStatus::Queued | RunStatus::Running) {
+                        sleep(RESULTS_PAUSE).await;
+                        continue 'pages;
+                    }
+                    from = result.index + 1;
+                    yield StreamMapResultsResponse { result: Some(result) };
+                }
+                if page.next_page_token.is_empty() {
+                    break;
+                }
+            }
+        }))
     }
 
     pub(crate) async fn invoke_tool(&self, mut request: InvokeToolRequest) -> Result<InvokeToolResponse, Status> {
@@ -225,7 +281,7 @@ fn countdown(seconds: Option<u32>) -> impl Fn() -> Option<u32> {
 /// Drops the registry's metadata, and does not blame the caller for the gateway's own token.
 fn for_caller(status: Status) -> Status {
     match status.code() {
-        Code::Unauthenticated => {
+        Code::Unauthenticated if baton_service::reason_of(&status).is_none() => {
             Status::internal("the session-registry refused the gateway's token; give both the same BATON_CLUSTER_TOKEN")
         }
         code => Status::with_details(code, status.message(), status.details().to_vec().into()),

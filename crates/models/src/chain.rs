@@ -112,8 +112,10 @@ impl Step<'_> {
                 return Ok(reply);
             }
             // The last model that can still answer sets the pace.
-            let waits =
-                self.links.iter().rev().filter_map(|link| retry::wait(link.failure.as_ref()?, retries, backoffs));
+            let failures = self.links.iter().rev().filter_map(|link| link.failure.as_ref());
+            let counted =
+                |failure: &Failure| if self.request.patient { retry::without_end(failure, backoffs) } else { backoffs };
+            let waits = failures.filter_map(|failure| retry::wait(failure, retries, counted(failure)));
             let wait = waits.reduce(Wait::cut_short_for);
             match (wait, self.overflow()) {
                 // Compaction is for good, so a moment's outage must not fit a conversation to a small fallback.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use baton_domain::{CallId, ModelReply, Thinking, ToolDefinition};
+use serde_json::Value;
 
 /// One prompt. Equal requests give equal bytes on the wire, so provider caches hold while history is only appended to.
 #[derive(Debug, Clone, Copy, Default)]
@@ -18,6 +19,10 @@ pub struct Request<'a> {
     pub thinking: Option<Thinking>,
     /// The call counts against a dollar budget, so a model whose price is unknown is passed over.
     pub needs_price: bool,
+    /// A rate limit is waited out, however long it lasts.
+    pub patient: bool,
+    /// A JSON Schema for the reply, to which a provider may hold the model.
+    pub output_schema: Option<&'a Value>,
 }
 
 /// One item of a conversation.

@@ -54,6 +54,11 @@ pub(crate) fn wait(failure: &Failure, retries: usize, backoffs: u32) -> Option<W
     })
 }
 
+/// The count of back-offs with which a rate limit never uses up its waits.
+pub(crate) fn without_end(failure: &Failure, backoffs: u32) -> u32 {
+    if failure.kind == FailureKind::RateLimited { backoffs.min(most_backoffs(failure) - 1) } else { backoffs }
+}
+
 /// A rate limit is sure to pass, so it is given longer than an outage.
 fn most_backoffs(failure: &Failure) -> u32 {
     if failure.kind == FailureKind::RateLimited || failure.retry_after.is_some() { 4 } else { 2 }

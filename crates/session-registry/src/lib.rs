@@ -90,7 +90,7 @@ pub async fn serve(options: Options) -> Result<(), Error> {
     let sole = sole && store.bus().is_none();
     let (registry, queues) = Registry::new(store, config, Metrics::register(server.metrics()), shutdown.clone());
     let server = server
-        .grpc(ControlServiceServer::new(Control(registry.clone())).max_decoding_message_size(WIRE_BYTES))
+        .grpc(ControlServiceServer::new(Control(registry.clone(), None)).max_decoding_message_size(WIRE_BYTES))
         .grpc(ChannelServiceServer::new(Channels(registry.clone())).max_decoding_message_size(WIRE_BYTES))
         .grpc(RunnerServiceServer::new(Runners(registry.clone())).max_decoding_message_size(WIRE_BYTES));
 

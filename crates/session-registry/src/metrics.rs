@@ -1,6 +1,6 @@
 //! What the registry shows of its work: metrics, and the logs and spans of what no one process lives through.
 
-use std::time::SystemTime;
+use std::{sync::atomic::AtomicU64, time::SystemTime};
 
 use baton_domain::Timestamp;
 use baton_transitions::{Changes, Run};
@@ -21,6 +21,7 @@ pub(crate) struct Metrics {
     pub outbox_lag: Gauge,
     pub runs_ended: Family<[(&'static str, &'static str); 1], Counter>,
     pub leases_lost: Counter,
+    spent: Family<[(&'static str, String); 2], Counter<f64, AtomicU64>>,
     pub wake_latency: Histogram,
     pub waits: Histogram,
 }
@@ -34,6 +35,7 @@ impl Metrics {
             outbox_lag: Gauge::default(),
             runs_ended: Family::default(),
             leases_lost: Counter::default(),
+            spent: Family::default(),
             wake_latency: Histogram::new(exponential_buckets(0.001, 4.0, 9)),
             waits: Histogram::new(exponential_buckets(0.01, 4.0, 10)),
         }
@@ -45,6 +47,7 @@ impl Metrics {
         into.register("live_runs", "Runs that have not ended, waiting ones included", metrics.live_runs.clone());
         into.register("outbox_lag_seconds", "The age of the oldest pending delivery", metrics.outbox_lag.clone());
         into.register("runs_ended", "Runs that ended on this replica", metrics.runs_ended.clone());
+        into.register("spent_usd", "Dollars of the model calls that this replica has stored", metrics.spent.clone());
         into.register("leases_lost", "Turns taken back from runners that fell silent", metrics.leases_lost.clone());
         into.register("wake_latency_seconds", "From a run being ready to its lease", metrics.wake_latency.clone());
         into.register("wait_seconds", "How long runs waited for other runs", metrics.waits.clone());
@@ -55,6 +58,11 @@ impl Metrics {
     pub(crate) fn observe(&self, changes: &Changes) {
         if let Some(observer) = &self.observer {
             observer(changes);
+        }
+        for charge in changes.spending.iter().filter(|charge| charge.usage.usd > 0.0) {
+            self.spent
+                .get_or_create(&[("agent", charge.agent.clone()), ("model", charge.model.clone())])
+                .inc_by(charge.usage.usd);
         }
         let run = |id| changes.runs.get(id).map(|row| &row.value);
         for (run, since) in changes.waits_ended.iter().filter_map(|(id, since)| Some((run(id)?, *since))) {

@@ -4,13 +4,14 @@ use std::sync::{
     Arc,
     atomic::{AtomicBool, Ordering::SeqCst},
 };
+use std::time::{Duration, Instant};
 
 use baton_config::LiveConfig;
 use baton_domain::{RunId, SessionKey};
 use baton_store::{Error, Priority, RowId, Store, Tables};
 use baton_transitions::{Assignment, Changes, Engine, Wait};
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
@@ -23,6 +24,9 @@ use crate::{
     status::status,
 };
 
+/// How long maps give way after any other work.
+const GIVE_WAY: Duration = Duration::from_secs(2);
+
 /// What every call and task of one replica shares. Nothing in it is lost by a restart but connections.
 pub(crate) struct Registry {
     pub store: Store,
@@ -34,7 +38,12 @@ pub(crate) struct Registry {
     pub shutdown: CancellationToken,
     /// The replica is not ready until the sweep has written something again.
     pub write_has_failed: AtomicBool,
+    /// For callbacks.
+    pub routes: baton_egress::Routes,
+    pub callbacks_due: Notify,
     conversations: Conversations,
+    /// When there was last a transaction for anything but a map.
+    busy_at: Mutex<Option<Instant>>,
 }
 
 /// The receiving ends that the upkeep tasks own.
@@ -58,8 +67,21 @@ impl Registry {
     ) -> (Arc<Self>, Queues) {
         let (hub, hints) = Hub::new(store.bus().is_some());
         let (pool, broken) = Pool::new();
-        let (write_has_failed, conversations, outputs) = Default::default();
-        let registry = Self { store, config, hub, pool, metrics, shutdown, write_has_failed, conversations, outputs };
+        let (write_has_failed, conversations, outputs, routes, callbacks_due, busy_at) = Default::default();
+        let registry = Self {
+            store,
+            config,
+            hub,
+            pool,
+            metrics,
+            shutdown,
+            write_has_failed,
+            conversations,
+            outputs,
+            routes,
+            callbacks_due,
+            busy_at,
+        };
         (Arc::new(registry), Queues { hints, broken })
     }
 
@@ -80,7 +102,23 @@ impl Registry {
         root_session: &SessionKey,
         transition: impl FnMut(&mut Engine) -> baton_transitions::Result<T> + Send + 'static,
     ) -> Result<T, Status> {
+        *self.busy_at.lock() = Some(Instant::now());
         let _entered = match self.store.has_conflicts() {
+            true => Some(self.conversations.enter(root_session).await),
+            false => None,
+        };
+        self.transact(transition).await
+    }
+
+    /// Like [`Self::transact_for`], for an item of a map. While there is other work, a map commits one step at a time, so
+    /// that the other work never waits behind many.
+    pub(crate) async fn transact_for_map<T: Send + 'static>(
+        self: &Arc<Self>,
+        root_session: &SessionKey,
+        transition: impl FnMut(&mut Engine) -> baton_transitions::Result<T> + Send + 'static,
+    ) -> Result<T, Status> {
+        let gives_way = self.busy_at.lock().is_some_and(|at| at.elapsed() < GIVE_WAY);
+        let _entered = match gives_way || self.store.has_conflicts() {
             true => Some(self.conversations.enter(root_session).await),
             false => None,
         };

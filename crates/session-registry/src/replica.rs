@@ -40,7 +40,7 @@ impl Replica {
 
     /// What gateways call.
     pub fn control(&self) -> impl ControlService + use<> {
-        Control(self.registry.clone())
+        Control(self.registry.clone(), None)
     }
 
     /// What runners call.

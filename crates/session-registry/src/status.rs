@@ -19,6 +19,7 @@ pub(crate) fn status(error: impl Into<Error>) -> Status {
                 RefusalKind::Forbidden => Code::PermissionDenied,
                 RefusalKind::Conflict => Code::FailedPrecondition,
                 RefusalKind::Busy => Code::ResourceExhausted,
+                RefusalKind::Unauthenticated => Code::Unauthenticated,
             };
             // The details repeat the text, and both travel in headers, whose size clients limit.
             let text = baton_domain::text::excerpt(&text, 1000);

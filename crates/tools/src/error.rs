@@ -49,7 +49,7 @@ impl From<Error> for ToolOutput {
     fn from(error: Error) -> Self {
         let status = match &error {
             Error::File { problem, .. } if problem.is_forbidden() => "forbidden",
-            Error::Fetch(FetchError::Private(_)) => "forbidden",
+            Error::Fetch(FetchError::Request(baton_egress::Error::Private(_))) => "forbidden",
             Error::Fetch(FetchError::Timeout(_)) | Error::Mcp { problem: McpError::Timeout(_), .. } => "timeout",
             _ => "error",
         };

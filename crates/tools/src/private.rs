@@ -27,6 +27,7 @@ const BESIDE_OPENCLAWS_CONFIG: &[&str] = &[
 /// The state and config of Baton and of OpenClaw, as they are named.
 pub(crate) fn paths(config: &Config) -> Vec<PathBuf> {
     let mut paths = vec![config.state_dir.clone(), config.gateway.token_file.clone(), temporary_folders(config)];
+    paths.extend(config.gateway.tls.iter().map(|tls| tls.key.clone()));
     paths.extend(config.path.iter().chain(&config.included).cloned());
     if let Some(file) = config.environment.get("BATON_DATABASE_URL").and_then(|url| url.strip_prefix("sqlite:")) {
         let file = file.strip_prefix("//").unwrap_or(file);

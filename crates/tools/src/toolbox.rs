@@ -12,7 +12,7 @@ use crate::{Caller, OutsideAgent, OutsideError, chores, exec, mcp, redaction, we
 #[derive(Default)]
 pub struct Toolbox {
     commands: exec::Commands,
-    web: web::Fetcher,
+    routes: baton_egress::Routes,
     mcp: mcp::Servers,
 }
 
@@ -101,7 +101,11 @@ impl Toolbox {
                 let chore = serde_json::from_str(&call.arguments).map_err(|error| Error::Chore(error.to_string()))?;
                 chores::run(&self.commands, caller, chore).await?
             }
-            "web_fetch" => self.web.fetch(&caller.config.web_fetch, &arguments()?.required("url")?).await?,
+            "web_fetch" => {
+                let settings = &caller.config.web_fetch;
+                web::fetch(self.routes.choose(settings.allow_private_network), settings, &arguments()?.required("url")?)
+                    .await?
+            }
             _ => return Ok(self.mcp.call(caller.config, call).await?.into()),
         };
         Ok(ToolOutput::ok(text).into())

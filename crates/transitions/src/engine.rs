@@ -3,13 +3,14 @@
 use std::ops::{Deref, DerefMut};
 
 use baton_domain::{
-    ChatAddress, Digest, FinallyReport, Origin, Platform, Receipt, RequestId, RunId, RunnerId, SessionKey, Timestamp,
-    policy::Policy,
+    ChatAddress, Digest, FinallyReport, KeyName, Origin, Platform, Principal, Receipt, RequestId, RunId, RunnerId,
+    SessionKey, Timestamp,
+    policy::{Policy, Requester},
 };
 
 use crate::{
-    ApprovalId, Assignment, Changes, ChatMessage, Commit, Destination, Directive, Invocation, Invoked, Lease,
-    LiveOutputs, Pairing, Request, Result, Resumption, Run, Snapshot, Transaction, Wait, intake,
+    ApiKey, ApprovalId, Assignment, Changes, ChatMessage, Commit, Destination, Directive, Invocation, Invoked, Item,
+    ItemResult, Lease, LiveOutputs, Pairing, Request, Result, Resumption, Run, Snapshot, Transaction, Wait, intake,
     run::{self, cancel::Stop},
     tools,
     tx::Wakeup,
@@ -84,13 +85,28 @@ impl Engine<'_> {
     }
 
     /// Gives a live run a correction from an API caller.
-    pub fn steer(&mut self, id: RunId, text: String, request_id: Option<RequestId>) -> Result<()> {
-        self.apply(|tx| intake::message::steer(tx, id, text, request_id))
+    pub fn steer(&mut self, id: RunId, by: &Requester, text: String, request_id: Option<RequestId>) -> Result<()> {
+        self.apply(|tx| intake::message::steer(tx, id, by, text, request_id))
     }
 
     /// Notes that a run's outcome has reached its caller, with the digest of its text if it had any.
     pub fn mark_answered(&mut self, id: RunId, text: Option<Digest>) -> Result<()> {
         self.apply(|tx| intake::message::mark_answered(tx, id, text))
+    }
+
+    /// Notes that a run's caller has been answered before its end, with this many of its replies, or that it has had all.
+    pub fn leave_open(&mut self, id: RunId, replies: Option<u32>) -> Result<()> {
+        self.apply(|tx| intake::message::leave_open(tx, id, replies))
+    }
+
+    /// Stores an API key.
+    pub fn create_key(&mut self, key: ApiKey) -> Result<ApiKey> {
+        self.apply(|tx| run::accounts::create(tx, key))
+    }
+
+    /// Shuts an API key out. Its work stops before its next model call.
+    pub fn revoke_key(&mut self, name: &KeyName) -> Result<()> {
+        self.apply(|tx| run::accounts::revoke(tx, name))
     }
 
     /// Cancels a run, its children and the runs that its sends started.
@@ -232,6 +248,31 @@ impl Engine<'_> {
     /// What a run that stopped short had said on its way.
     pub fn progress(&mut self, id: RunId) -> Result<String> {
         run::unfinished::progress(&mut self.0, id)
+    }
+
+    /// The JSON that a run has answered with, if it has ended well and had a schema.
+    pub fn structured(&mut self, id: RunId) -> Result<Option<String>> {
+        run::typed::value(&mut self.0, id)
+    }
+
+    /// What has come of one item of a map.
+    pub fn item_result(&mut self, map: RunId, item: &Item) -> Result<ItemResult> {
+        run::items::result(&mut self.0, map, item)
+    }
+
+    /// The approvals and questions that hold a run up, in words.
+    pub fn attention(&mut self, id: RunId) -> Result<String> {
+        run::attention::needed_by(&mut self.0, id)
+    }
+
+    /// An API key, revoked or not.
+    pub fn key(&mut self, name: &KeyName) -> Result<ApiKey> {
+        run::accounts::find(&mut self.0, name)
+    }
+
+    /// Refuses a principal that may spend no more.
+    pub fn check_account(&mut self, principal: &Principal) -> Result<()> {
+        run::accounts::check(&mut self.0, principal).map(drop)
     }
 
     /// The runs that wait for an approval.

@@ -37,7 +37,9 @@ pub enum RefusalKind {
     Forbidden,
     /// What it names is in the wrong state.
     Conflict,
-    /// Too much waits already.
+    /// Its key opens nothing.
+    Unauthenticated,
+    /// Too much waits, or has been spent, already.
     Busy,
 }
 
@@ -74,6 +76,7 @@ reasons! {
         NoAgent = "AGENT_NOT_FOUND",
         NoApproval = "APPROVAL_NOT_FOUND",
         NoDelivery = "DELIVERY_NOT_FOUND",
+        NoKey = "KEY_NOT_FOUND",
         NoPairing = "PAIRING_NOT_FOUND",
         NoResult = "RESULT_NOT_FOUND",
         NoRun = "RUN_NOT_FOUND",
@@ -85,6 +88,8 @@ reasons! {
         BudgetSpent = "BUDGET_SPENT",
         CommandDenied = "COMMAND_DENIED",
         NotPermitted = "NOT_PERMITTED",
+        OperatorOnly = "OPERATOR_ONLY",
+        ReadOnly = "KEY_READ_ONLY",
         SandboxRequired = "SANDBOX_REQUIRED",
         TooDeep = "TOO_DEEP",
         TooManyChildren = "TOO_MANY_CHILDREN",
@@ -92,6 +97,7 @@ reasons! {
     }
     Conflict {
         ConfigChanged = "CONFIG_CHANGED",
+        KeyExists = "KEY_EXISTS",
         LeaseLost = "LEASE_LOST",
         NotAtWork = "NOT_AT_WORK",
         NotResumable = "NOT_RESUMABLE",
@@ -101,7 +107,12 @@ reasons! {
         WaitChainTooLong = "WAIT_CHAIN_TOO_LONG",
         WaitCycle = "WAIT_CYCLE",
     }
+    Unauthenticated {
+        KeyInvalid = "KEY_INVALID",
+        KeyRevoked = "KEY_REVOKED",
+    }
     Busy {
+        DailyLimit = "DAILY_LIMIT",
         InboxFull = "INBOX_FULL",
         QueueFull = "QUEUE_FULL",
     }

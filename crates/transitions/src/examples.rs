@@ -3,16 +3,16 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use baton_domain::{
-    AgentId, BlobId, CallId, Entry, ModelReply, Origin, RequestId, RunId, RunnerId, Seq, SessionKey, Timestamp,
-    ToolCall,
+    AgentId, BlobId, CallId, Entry, ModelReply, Origin, Principal, RequestId, RunId, RunnerId, Seq, SessionKey,
+    Timestamp, ToolCall,
     policy::{AgentPolicy, Policy, Requester, Visibility},
 };
 use serde_json::Value;
 use uuid::Uuid;
 
 use crate::{
-    Changes, Commit, Engine, MailboxId, PendingMessage, Request, Result, Run, Session, SessionQuery, Snapshot,
-    StepResult,
+    Changes, Commit, Engine, Item, MailboxId, PendingMessage, Request, Result, Run, Session, SessionQuery, Snapshot,
+    Spending, StepResult,
 };
 
 pub struct World {
@@ -30,6 +30,7 @@ pub struct Rows {
     /// The size of every run and session that was written.
     pub bytes_written: usize,
     ids: u128,
+    items: BTreeMap<(RunId, u32), Item>,
     transcripts: BTreeMap<SessionKey, Vec<Entry>>,
     pending: BTreeMap<MailboxId, Vec<PendingMessage>>,
     blobs: BTreeMap<BlobId, Vec<u8>>,
@@ -149,6 +150,7 @@ impl Rows {
         for (mailbox, messages) in changes.pending {
             self.pending.entry(mailbox).or_default().extend(messages);
         }
+        self.items.extend(changes.items);
         self.blobs.extend(changes.blobs.into_iter().map(|(id, blob)| (id, blob.bytes)));
     }
 }
@@ -213,6 +215,15 @@ impl Snapshot for Rows {
 
     fn blob(&mut self, id: BlobId) -> Result<Option<Vec<u8>>> {
         Ok(self.blobs.get(&id).cloned())
+    }
+
+    fn items(&mut self, map: RunId, from: u32, limit: u32) -> Result<Vec<(u32, Item)>> {
+        let found = self.items.range((map, from)..(map, from.saturating_add(limit)));
+        Ok(found.map(|((_, number), item)| (*number, item.clone())).collect())
+    }
+
+    fn spending(&mut self, _: i64, _: Option<&Principal>) -> Result<Vec<Spending>> {
+        Ok(Vec::new())
     }
 
     fn record(&mut self, kind: &str, key: &str) -> Result<Option<Vec<u8>>> {

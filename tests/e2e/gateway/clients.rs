@@ -84,3 +84,16 @@ async fn the_openai_example_streams() {
     world.model.script("main", [say("Hello there.")]);
     assert_eq!(output_of(&world, &mut example).await, "Hello there.\n(110 tokens, children included)\n");
 }
+
+#[tokio::test]
+async fn the_ticket_example_gives_typed_rows() {
+    let Some(mut example) = python("classify_tickets.py") else { return };
+    let world = running().await;
+    world.model.on("main", |prompt| match prompt.text() {
+        text if text.contains("crashes") => say(r#"{"team": "bugs", "urgent": true}"#),
+        text if text.contains("seats") => say("Sales, I think."),
+        _ => say(r#"{"team": "billing", "urgent": false}"#),
+    });
+    let rows = output_of(&world, example.arg(in_repository("examples/clients/tickets.txt"))).await;
+    assert_has(rows, &["March.,billing,False,\n", "tomorrow.\",bugs,True,\n", "seats?,,,its reply does not fit"]);
+}

@@ -51,7 +51,9 @@ async fn admitted(channel: &Channel, path: &str, token: &str) -> bool {
     let Err(status) = within(path, call).await else { return true };
     // A status with a source comes from the connection, not from the server.
     assert!(status.code() != Code::Unimplemented && status.source().is_none(), "{path}: {status}");
+    // The handler of `Authenticate` refuses the empty API key in the request.
     !matches!(status.code(), Code::Unauthenticated | Code::PermissionDenied)
+        || path.ends_with("/Authenticate") && status.message().contains("not a key")
 }
 
 #[tokio::test]

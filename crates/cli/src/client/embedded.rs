@@ -50,11 +50,12 @@ impl Embedded {
         }
         loop {
             if let Some(own) = &self.own {
-                return Link::new(&own.url, &token);
+                return Link::new(&own.url, &token, &self.config);
             }
             if let Some(lock) = self.lock().map_err(|cause| self.file_error(cause))? {
                 self.own = Some(self.start(lock).await?);
-            } else if let Ok(mut link) = Link::new(&fs::read_to_string(self.path()).unwrap_or_default(), &token)
+            } else if let Ok(mut link) =
+                Link::new(&fs::read_to_string(self.path()).unwrap_or_default(), &token, &self.config)
                 && link.probe().await.is_ok()
             {
                 return Ok(link);
@@ -110,7 +111,7 @@ impl Embedded {
         };
         let telemetry = Telemetry::start(roles, Level::ERROR)?;
         let stop = CancellationToken::new();
-        let team = services::Running::start(roles, config, listener).await?;
+        let team = services::Running::start(roles, config, listener, None).await?;
         let running = team.run(reload, stop.clone().cancelled_owned());
         let task = tokio::spawn(running.then(async |result| {
             telemetry.finish().await;

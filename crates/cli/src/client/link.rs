@@ -1,16 +1,17 @@
 //! One gRPC connection to one gateway.
 
-use std::{error::Error as _, time::Duration};
+use std::{error::Error as _, sync::Arc, time::Duration};
 
-use baton_config::Secret;
+use baton_config::{Config, Secret};
 use baton_proto::v1::{ListAgentsRequest, gateway_service_client::GatewayServiceClient};
 use tonic::{
     Code, Request, Status,
     metadata::AsciiMetadataValue,
     service::{Interceptor, interceptor::InterceptedService},
-    transport::{Channel, Endpoint},
+    transport::{Channel, ClientTlsConfig, Endpoint},
 };
 
+use super::trust::Trust;
 use crate::error::{Error, root_cause};
 
 /// How long a gateway may take to connect, or to answer a ping.
@@ -37,11 +38,21 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub fn new(url: &str, token: &Secret) -> Result<Self, Error> {
+    pub fn new(url: &str, token: &Secret, config: &Config) -> Result<Self, Error> {
         let url = url.to_owned();
-        let endpoint = Endpoint::from_shared(url.clone()).ok().filter(|_| url.starts_with("http://"));
-        let endpoint =
-            endpoint.ok_or_else(|| Error::Usage(format!("{url:?} is no gateway's address; give http://host:port")))?;
+        let endpoint = Endpoint::from_shared(url.clone())
+            .ok()
+            .filter(|_| url.starts_with("http://") || url.starts_with("https://"));
+        let mut endpoint = endpoint.ok_or_else(|| {
+            Error::Usage(format!("{url:?} is no gateway's address; give http://host:port or https://host:port"))
+        })?;
+        if url.starts_with("https://") {
+            let unusable =
+                |cause: &dyn std::error::Error| Error::Unreachable { url: url.clone(), reason: root_cause(cause) };
+            let trust = Arc::new(Trust::new(config).map_err(|cause| unusable(&cause))?);
+            endpoint =
+                endpoint.tls_config_with_verifier(ClientTlsConfig::new(), trust).map_err(|cause| unusable(&cause))?;
+        }
         let channel = endpoint
             .connect_timeout(SILENCE)
             .http2_keep_alive_interval(SILENCE)
@@ -69,6 +80,9 @@ impl Link {
 
     pub fn failure(&self, status: Status) -> Error {
         match status.code() {
+            Code::Unauthenticated if baton_service::reason_of(&status).as_deref() == Some("KEY_REVOKED") => {
+                Error::Refused(status)
+            }
             Code::Unauthenticated => Error::WrongToken(self.url.clone()),
             _ if is_outage(&status) => self.unreachable(&status),
             _ => Error::Refused(status),

@@ -3,6 +3,7 @@
 mod embedded;
 mod events;
 mod link;
+mod trust;
 
 use std::time::Duration;
 
@@ -45,7 +46,7 @@ impl Gateway {
     /// Uses the gateway at `url`. Without one: the configured gateway if it runs, else the stand-by services.
     pub async fn open(loader: Loader, url: Option<&str>, need: Need) -> Result<Self, Error> {
         let config = loader.load_for_client()?;
-        let mut link = Link::new(&address(&config, url), &token(&config, url)?)?;
+        let mut link = Link::new(&address(&config, url), &token(&config, url)?, &config)?;
         let is_named = url.is_some();
         match link.probe().await {
             Ok(()) => return Ok(Self { link, config, is_named, embedded: None }),
@@ -119,7 +120,8 @@ impl Gateway {
 /// The URL of the gateway that `--gateway` names, else of this machine's.
 pub fn address(config: &Config, url: Option<&str>) -> String {
     let address = url.map_or_else(|| services::local_address(config), |url| url.trim_end_matches('/').into());
-    if address.contains("://") { address } else { format!("http://{address}") }
+    let scheme = if url.is_none() && config.gateway.tls.is_some() { "https" } else { "http" };
+    if address.contains("://") { address } else { format!("{scheme}://{address}") }
 }
 
 /// The token to show. For a gateway that `--gateway` names, the variable comes before this machine's config.

@@ -2,10 +2,12 @@
 
 pub mod approvals;
 pub mod channels;
+pub mod keys;
 pub mod outbox;
 pub mod pairing;
 pub mod runs;
 pub mod sessions;
+pub mod usage;
 
 use crate::{
     client::Gateway,

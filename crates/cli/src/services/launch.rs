@@ -1,7 +1,7 @@
 //! What each service is given: the one place where variables become options.
 
 use baton_config::LiveConfig;
-use baton_service::{RegistryClient, Role};
+use baton_service::{RegistryClient, Role, Tls};
 use futures::{FutureExt, TryFutureExt, future::BoxFuture};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -51,12 +51,18 @@ impl Wiring {
         }
     }
 
-    pub fn service(&self, role: Role, listener: TcpListener, shutdown: CancellationToken) -> Result<Service, Error> {
+    pub fn service(
+        &self,
+        role: Role,
+        listener: TcpListener,
+        tls: Option<Tls>,
+        shutdown: CancellationToken,
+    ) -> Result<Service, Error> {
         let config = self.config.clone();
         Ok(match role {
             Role::Gateway => {
                 let registry = self.client(&self.cluster_token)?;
-                boxed(baton_gateway::serve(baton_gateway::Options { config, listener, registry, shutdown }))
+                boxed(baton_gateway::serve(baton_gateway::Options { config, listener, tls, registry, shutdown }))
             }
             Role::SessionRegistry => boxed(baton_session_registry::serve(baton_session_registry::Options {
                 database: variable(&config, "BATON_DATABASE_URL"),

@@ -6,7 +6,7 @@ mod running;
 use std::{net::SocketAddr, time::Duration};
 
 use baton_config::{Config, Environment, LiveConfig, Loader};
-use baton_service::{Role, Telemetry, bind};
+use baton_service::{Role, Telemetry, Tls, bind};
 use tokio::net::TcpListener;
 use tracing::Level;
 
@@ -28,8 +28,10 @@ const HEALTH_TIMEOUT: Duration = Duration::from_secs(5);
 pub async fn up(loader: Loader) -> Result<(), Error> {
     run(&Role::ALL, loader, async |config| {
         let listener = listen(Role::Gateway, &config.current()).await?;
-        tracing::info!("starting at {}; try `baton chat`, or `baton dashboard` for a link", url(&listener)?);
-        Running::start(&Role::ALL, config, listener).await
+        let tls = certificate(Role::Gateway, &config.current())?;
+        let url = url(&listener)?.replace("http:", if tls.is_some() { "https:" } else { "http:" });
+        tracing::info!("starting at {url}; try `baton chat`, or `baton dashboard` for a link");
+        Running::start(&Role::ALL, config, listener, tls).await
     })
     .await
 }
@@ -38,7 +40,8 @@ pub async fn up(loader: Loader) -> Result<(), Error> {
 pub async fn serve(role: Role, loader: Loader) -> Result<(), Error> {
     run(&[role], loader, async |config| {
         let listener = listen(role, &config.current()).await?;
-        Running::member(role, config, listener)
+        let tls = certificate(role, &config.current())?;
+        Running::member(role, config, listener, tls)
     })
     .await
 }
@@ -63,6 +66,14 @@ async fn run(
     };
     telemetry.finish().await;
     result
+}
+
+fn certificate(role: Role, config: &Config) -> Result<Option<Tls>, Error> {
+    let files = config.gateway.tls.as_ref().filter(|_| role == Role::Gateway);
+    files
+        .map(|files| Tls::load(&files.certificate, &files.key))
+        .transpose()
+        .map_err(|error| Error::Service(error.into()))
 }
 
 fn listen_address(role: Role, config: &Config) -> String {
@@ -104,11 +115,20 @@ pub async fn health(loader: &Loader, environment: &Environment) -> Result<(), Er
         Some(address) => reachable(address),
         None => local_address(&loader.load_for_client()?),
     };
-    let ask = async {
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(HEALTH_TIMEOUT).build()?;
-        client.get(format!("http://{address}/readyz")).send().await?.error_for_status()
+    // Nothing is sent and nothing secret is read, so any certificate will do. The config, which would name the scheme, may be unread.
+    let ask = async |scheme: &str| {
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .tls_danger_accept_invalid_certs(true)
+            .timeout(HEALTH_TIMEOUT)
+            .build()?;
+        client.get(format!("{scheme}://{address}/readyz")).send().await
     };
-    match ask.await {
+    let answer = match ask("http").await {
+        Err(error) => ask("https").await.or(Err(error)),
+        answer => answer,
+    };
+    match answer.and_then(reqwest::Response::error_for_status) {
         Ok(_) => print("ready"),
         Err(error) => Err(Error::NotReady { address, reason: root_cause(&error) }),
     }

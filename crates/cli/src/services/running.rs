@@ -1,7 +1,7 @@
 //! The services of one process: started together, and stopped in order.
 
 use baton_config::LiveConfig;
-use baton_service::{Role, bind};
+use baton_service::{Role, Tls, bind};
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
@@ -19,27 +19,32 @@ pub struct Running {
 
 impl Running {
     /// Starts a registry and a gateway, and the others among `roles`, which talk over loopback with fresh tokens.
-    pub async fn start(roles: &[Role], config: LiveConfig, gateway: TcpListener) -> Result<Self, Error> {
+    pub async fn start(
+        roles: &[Role],
+        config: LiveConfig,
+        gateway: TcpListener,
+        tls: Option<Tls>,
+    ) -> Result<Self, Error> {
         let registry = bind(Role::SessionRegistry, ANY_LOOPBACK_PORT).await?;
         let wiring = Wiring::private(config, url(&registry)?);
         let mut listeners = vec![(Role::SessionRegistry, registry), (Role::Gateway, gateway)];
         for role in [Role::SubagentRunner, Role::ChannelAdapter].into_iter().filter(|role| roles.contains(role)) {
             listeners.push((role, bind(role, ANY_LOOPBACK_PORT).await?));
         }
-        Self::spawn(listeners, &wiring)
+        Self::spawn(listeners, tls, &wiring)
     }
 
     /// Starts one service of a cluster, which the environment describes.
-    pub fn member(role: Role, config: LiveConfig, listener: TcpListener) -> Result<Self, Error> {
-        Self::spawn(vec![(role, listener)], &Wiring::from_environment(config))
+    pub fn member(role: Role, config: LiveConfig, listener: TcpListener, tls: Option<Tls>) -> Result<Self, Error> {
+        Self::spawn(vec![(role, listener)], tls, &Wiring::from_environment(config))
     }
 
     /// None starts unless all can.
-    fn spawn(listeners: Vec<(Role, TcpListener)>, wiring: &Wiring) -> Result<Self, Error> {
+    fn spawn(listeners: Vec<(Role, TcpListener)>, mut tls: Option<Tls>, wiring: &Wiring) -> Result<Self, Error> {
         let (mut running, mut services) = (Vec::new(), Vec::new());
         for (role, listener) in listeners {
             let shutdown = CancellationToken::new();
-            let service = wiring.service(role, listener, shutdown.clone())?;
+            let service = wiring.service(role, listener, tls.take_if(|_| role == Role::Gateway), shutdown.clone())?;
             services.push(async move { (role, service.await) });
             running.push((role, shutdown));
         }

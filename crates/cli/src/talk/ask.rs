@@ -76,12 +76,13 @@ fn decode(bytes: &[u8]) -> Result<String, Error> {
     match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) => Ok(text.replace("\r\n", "\n")),
         (_, encoding, true) => {
-            Err(Error::Usage(format!("standard input is not valid {}; convert it to UTF-8", encoding.name())))
+            Err(Error::Usage(format!("the input is not valid {}; convert it to UTF-8", encoding.name())))
         }
     }
 }
 
-pub(super) fn read(input: impl Read) -> Result<String, Error> {
+/// Reads text as people save it.
+pub fn read(input: impl Read) -> Result<String, Error> {
     // UTF-16 takes at most twice the bytes of UTF-8, after its mark.
     let most = 2 * MESSAGE_BYTES + 2;
     let mut bytes = Vec::new();

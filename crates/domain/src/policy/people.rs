@@ -77,7 +77,7 @@ impl Requester {
 
     /// Whether their prompts may hold the owner's personal files, such as `USER.md`.
     pub fn is_private(&self) -> bool {
-        !self.in_group && !self.is_guest()
+        !self.in_group && !self.is_guest() && self.principal.is_operator()
     }
 }
 

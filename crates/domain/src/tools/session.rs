@@ -2,7 +2,7 @@
 
 use super::spec::{
     Effect, Form, Group,
-    Kind::{self, Addressee, Agent, Alias, Decimal, Fields, Flag, ListOf, Number, OneOf, Text},
+    Kind::{self, Addressee, Agent, Alias, Decimal, Fields, Flag, ListOf, Number, Object, OneOf, Text},
     Shown, Spec, TEXTS, optional, rare, required,
 };
 
@@ -17,6 +17,8 @@ macro_rules! session_tools {
             Send: SEND in sessions_send,
             Bridge: BRIDGE in sessions_bridge,
             Spawn: SPAWN in sessions_spawn,
+            Map: MAP in sessions_map,
+            Wait: WAIT in agents_wait,
             Yield: YIELD in sessions_yield,
             List: LIST in sessions_list,
             History: HISTORY in sessions_history,
@@ -79,6 +81,7 @@ static SEND: Spec = Spec {
             optional("sessionKey", Text),
             optional("timeoutSeconds", Number)
                 .noted("Default 30. Allow 60 for a scan, 120 for a search, 300 for a refactor. 0: do not wait."),
+            rare("outputSchema", Object).noted("A JSON Schema for the reply."),
             rare("onTimeout", OneOf(&["continue", "cancel"])),
             rare("replyBack", Flag).noted("Hold a dialogue with the target after your turn."),
         ],
@@ -122,6 +125,8 @@ static SPAWN: Spec = Spec {
                     optional("path", Text),
                 ])),
             ),
+            rare("outputSchema", Object).noted("A JSON Schema for the result."),
+            rare("collect", Flag).noted("It announces nothing; agents_wait gives its result."),
             rare("runtime", OneOf(&["subagent", "acp"])),
             rare("taskName", Text),
             rare("expectsCompletionMessage", Flag),
@@ -148,6 +153,37 @@ static SPAWN: Spec = Spec {
             optional("model", Alias).noted("default, unless the user names one."),
         ],
     }),
+};
+
+static MAP: Spec = Spec {
+    name: "sessions_map",
+    group: Some(Group::Sessions),
+    effect: Effect::StartsWork,
+    full: Form {
+        description: "Run one subagent for each of many items, and wait for all results, in order.",
+        arguments: &[
+            required("task", Text).noted("{item} stands for the item."),
+            required("items", TEXTS),
+            optional("model", Text),
+            optional("outputSchema", Object).noted("A JSON Schema for each result."),
+            rare("agentId", Text),
+            rare("concurrency", Number),
+            rare("until", Text).noted("all (default), any, or a number of successes."),
+            rare("timeoutSeconds", Number).noted("Default 300."),
+        ],
+    },
+    lean: None,
+};
+
+static WAIT: Spec = Spec {
+    name: "agents_wait",
+    group: Some(Group::Sessions),
+    effect: Effect::Controls,
+    full: Form {
+        description: "Wait until any of these spawned runs has ended, and give the results so far.",
+        arguments: &[required("ids", TEXTS), optional("timeoutSeconds", Number).noted("Default 30.")],
+    },
+    lean: None,
 };
 
 static BRIDGE: Spec = Spec {
@@ -275,7 +311,7 @@ static READ_RESULT: Spec = Spec {
     effect: Effect::Reads,
     full: Form {
         description: "Read a range of characters of a result that was shortened for you.",
-        arguments: &[required("id", Text), optional("offset", Number), optional("limit", Number)],
+        arguments: &[required("id", Text), optional("offset", Number), optional("limit", Number), rare("item", Number)],
     },
     lean: None,
 };

@@ -3,9 +3,8 @@
 use std::{convert::Infallible, time::Duration};
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     body::Body,
-    extract::State,
     response::{IntoResponse, Response},
     routing::post,
 };
@@ -15,33 +14,35 @@ use tokio_stream::StreamExt;
 use tonic::Request;
 
 use crate::{
+    Gateway,
+    grpc::Api,
     http::{HttpError, read_json},
-    registry::Registry,
 };
 
 /// How long a stream may be silent. An empty line then keeps proxies from closing it, and shows the page that it lives.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
-/// The page can make every plain call. Of those that start work, it has only the two that a person can make in a chat.
+/// The page can make every plain call. Of those that start work, it has only those that a person can make in a chat.
 macro_rules! routes {
     (plain { $($name:literal $method:ident($request:ident) -> $response:ident;)* } special $special:tt) => {
-        routes!($($name $method,)* "Send" send, "SteerRun" steer_run,)
+        routes!($($name $method,)* "Send" send, "SteerRun" steer_run, "ResumeRun" resume_run,)
     };
     ($($name:literal $method:ident,)*) => {
-        Router::new()$(.route(concat!("/", $name), post(|State(registry): State<Registry>, body: Body| async move {
-            let request = Request::new(read_json(body, ARGUMENT_VALUES).await?);
-            Ok::<_, HttpError>(Json(GatewayService::$method(&registry, request).await?.into_inner()))
+        Router::new()$(.route(concat!("/", $name), post(|Extension(gateway): Extension<Gateway>, body: Body| async move {
+            let mut request = Request::new(read_json(body, ARGUMENT_VALUES).await?);
+            request.extensions_mut().insert(gateway);
+            Ok::<_, HttpError>(Json(GatewayService::$method(&Api, request).await?.into_inner()))
         })))*
     };
 }
 
-pub(super) fn routes(registry: Registry) -> Router {
-    baton_proto::gateway_calls!(routes).route("/StreamEvents", post(stream_events)).with_state(registry)
+pub(super) fn routes() -> Router {
+    baton_proto::gateway_calls!(routes).route("/StreamEvents", post(stream_events))
 }
 
 /// One event to a line. Any failure just ends the stream, since the page answers every end by reconnecting.
-async fn stream_events(State(registry): State<Registry>, body: Body) -> Result<Response, HttpError> {
-    let events = registry.stream_events(read_json(body, ARGUMENT_VALUES).await?).await?;
+async fn stream_events(Extension(gateway): Extension<Gateway>, body: Body) -> Result<Response, HttpError> {
+    let events = gateway.registry.stream_events(read_json(body, ARGUMENT_VALUES).await?).await?;
     let lines = events
         .map_while(|event| serde_json::to_string(&event.ok()?).ok())
         .timeout_repeating(tokio::time::interval_at(tokio::time::Instant::now() + KEEP_ALIVE, KEEP_ALIVE))

@@ -6,8 +6,7 @@ mod files;
 use axum::Router;
 
 pub(crate) use self::files::is_public;
-use crate::registry::Registry;
 
-pub(crate) fn routes(registry: Registry) -> Router {
-    files::routes().nest("/dashboard/api", api::routes(registry))
+pub(crate) fn routes() -> Router {
+    files::routes().nest("/dashboard/api", api::routes())
 }

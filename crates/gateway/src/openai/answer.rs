@@ -21,27 +21,43 @@ pub(super) struct Answer {
     status: RunStatus,
     error: String,
     usage: Usage,
-}
-
-impl From<SendResponse> for Answer {
-    fn from(sent: SendResponse) -> Self {
-        let (status, mut replies) = (sent.status(), sent.earlier_replies);
-        replies.push(sent.reply);
-        Self { replies, status, error: sent.error, usage: sent.usage.unwrap_or_default() }
-    }
+    /// What the run waits for a person to do, if it has not ended.
+    attention: String,
+    is_typed: bool,
 }
 
 impl Answer {
-    pub(super) async fn wait_for(registry: &Registry, run_id: &str) -> Result<Self, Status> {
+    pub(super) fn new(sent: SendResponse, attention: String, is_typed: bool) -> Self {
+        let (status, mut replies) = (sent.status(), sent.earlier_replies);
+        replies.push(sent.reply);
+        Self { replies, status, error: sent.error, usage: sent.usage.unwrap_or_default(), attention, is_typed }
+            .with_value(sent.structured)
+    }
+
+    pub(super) async fn wait_for(registry: &Registry, run_id: &str, is_typed: bool) -> Result<Self, Status> {
         let request = WaitRunRequest { run_id: run_id.to_owned(), timeout_seconds: None };
         let run = registry.wait_run(request).await?.run.unwrap_or_default();
-        let status = run.status();
-        Ok(Self { replies: run.replies, status, error: run.error, usage: run.total_usage.unwrap_or_default() })
+        let (status, usage) = (run.status(), run.total_usage.unwrap_or_default());
+        Ok(Self { replies: run.replies, status, error: run.error, usage, attention: String::new(), is_typed }
+            .with_value(run.structured))
+    }
+
+    /// A caller who asked for JSON gets that or an error, and never words. Only a slash command ends well without it.
+    fn with_value(self, json: String) -> Self {
+        if self.is_typed && (self.status != RunStatus::Ok || !json.is_empty()) {
+            Self { replies: vec![json], ..self }
+        } else {
+            self
+        }
     }
 
     /// The line that follows the replies of a run that did not end well. Without any reply, that is an error.
     pub(super) fn closing_line(&self) -> Result<Option<String>, HttpError> {
         let (status, code, what) = match self.status {
+            _ if !self.attention.is_empty() && self.is_typed => {
+                return Err(HttpError::new(StatusCode::CONFLICT, "run_waiting", self.attention.clone()));
+            }
+            _ if !self.attention.is_empty() => return Ok(Some(self.attention.clone())),
             RunStatus::Ok => return Ok(None),
             RunStatus::Timeout => (StatusCode::GATEWAY_TIMEOUT, "run_timeout", "The run timed out"),
             RunStatus::Cancelled => (StatusCode::CONFLICT, "run_cancelled", "The run was cancelled"),

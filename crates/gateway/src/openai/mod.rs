@@ -8,14 +8,15 @@ mod retries;
 mod stream;
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     body::Body,
-    extract::{Path, State},
+    extract::Path,
     http::HeaderMap,
     response::{IntoResponse, Response},
     routing::{get, post},
 };
 use baton_domain::AgentId;
+use baton_proto::registry::v1::CompleteResponse;
 use serde_json::{Value, json};
 
 use self::{
@@ -28,16 +29,19 @@ use crate::{
     registry::Registry,
 };
 
-pub(crate) fn routes() -> Router<Gateway> {
+pub(crate) fn routes() -> Router {
     Router::new()
         .route("/v1/chat/completions", post(complete))
         .route("/v1/models", get(list_models))
         .route("/v1/models/{*model}", get(get_model))
 }
 
-async fn complete(State(gateway): State<Gateway>, headers: HeaderMap, body: Body) -> Result<Response, HttpError> {
-    let completion =
-        Completion::new(http::read_json(body, http::ANY_VALUES).await?, &headers, &gateway.config.current().policy)?;
+async fn complete(
+    Extension(gateway): Extension<Gateway>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, HttpError> {
+    let completion = Completion::new(http::read_json(body, http::ANY_VALUES).await?, &headers, &gateway)?;
     // They keep the connection's read buffer alive, and the wait may be long.
     drop(headers);
     let has_id = completion.has_id;
@@ -49,10 +53,11 @@ async fn respond(registry: &Registry, completion: Completion) -> Result<Response
     if let Some(options) = completion.stream {
         return Box::pin(stream::respond(registry.clone(), completion, options)).await;
     }
-    let Completion { request, model, is_tracked, .. } = completion;
-    let sent = registry.complete(request).await?;
+    let Completion { request, model, is_tracked, is_typed, .. } = completion;
+    let CompleteResponse { sent, attention } = registry.complete(request).await?;
+    let sent = sent.unwrap_or_default();
     let (headers, run_id) = (answer::run_headers(&sent), sent.run_id.clone());
-    let answer = Answer::from(sent);
+    let answer = Answer::new(sent, attention, is_typed);
     let usage = answer.usage();
     let content = answer.content();
     if is_tracked {
@@ -62,14 +67,20 @@ async fn respond(registry: &Registry, completion: Completion) -> Result<Response
     Ok((headers, content.map(|content| Envelope::new(&run_id, model).completion(content, usage))).into_response())
 }
 
-async fn list_models(State(gateway): State<Gateway>) -> Json<Value> {
+async fn list_models(Extension(gateway): Extension<Gateway>) -> Json<Value> {
     let config = gateway.config.current();
-    let models: Vec<_> = config.policy.agents.iter().map(|agent| model(&agent.id)).collect();
+    let models: Vec<_> = config
+        .policy
+        .agents
+        .iter()
+        .filter(|agent| gateway.only_agent().is_none_or(|only| only == agent.id))
+        .map(|agent| model(&agent.id))
+        .collect();
     Json(json!({"object": "list", "data": models}))
 }
 
-async fn get_model(State(gateway): State<Gateway>, Path(name): Path<String>) -> Result<Json<Value>, HttpError> {
-    Ok(Json(model(&agent_named(&name, &gateway.config.current().policy)?)))
+async fn get_model(Extension(gateway): Extension<Gateway>, Path(name): Path<String>) -> Result<Json<Value>, HttpError> {
+    Ok(Json(model(&agent_named(&name, &gateway)?)))
 }
 
 fn model(agent: &AgentId) -> Value {

@@ -1,7 +1,7 @@
 //! Turns a chat completion request into a `Send`.
 
 use axum::http::{HeaderMap, StatusCode};
-use baton_domain::{AgentId, SessionKey, policy::Policy, text::excerpt};
+use baton_domain::{AgentId, SessionKey, text::excerpt};
 use baton_proto::{registry::v1::CompleteRequest, v1::SendRequest};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -9,7 +9,10 @@ use tonic::Status;
 use uuid::Uuid;
 
 use super::{messages::Messages, retries::Attempt};
-use crate::http::{self, HttpError};
+use crate::{
+    Gateway,
+    http::{self, HttpError},
+};
 
 /// The fields that matter here. Sampling, output limits and tools are the agent's own, so the rest are ignored.
 #[derive(Deserialize)]
@@ -21,6 +24,33 @@ pub(super) struct ChatRequest {
     stream_options: Option<StreamOptions>,
     n: Option<u32>,
     tool_choice: Option<Box<RawValue>>,
+    response_format: Option<ResponseFormat>,
+}
+
+#[derive(Deserialize)]
+struct ResponseFormat {
+    #[serde(rename = "type")]
+    kind: String,
+    json_schema: Option<NamedSchema>,
+}
+
+#[derive(Deserialize)]
+struct NamedSchema {
+    schema: Option<Box<RawValue>>,
+}
+
+impl ResponseFormat {
+    /// The schema as JSON, or nothing for plain text.
+    fn schema(self) -> Result<String, Status> {
+        match (self.kind.as_str(), self.json_schema.and_then(|named| named.schema)) {
+            ("text", _) => Ok(String::new()),
+            ("json_object", _) => Ok(r#"{"type":"object"}"#.to_owned()),
+            ("json_schema", Some(schema)) => Ok(schema.get().to_owned()),
+            _ => Err(Status::invalid_argument(
+                "response_format must be text, json_object, or json_schema with json_schema.schema",
+            )),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -38,15 +68,17 @@ pub(super) struct Completion {
     pub has_id: bool,
     /// The registry must hear what reached the caller, to judge its retries or its next history.
     pub is_tracked: bool,
+    /// The answer is a JSON value alone.
+    pub is_typed: bool,
 }
 
 impl Completion {
-    pub(super) fn new(request: ChatRequest, headers: &HeaderMap, policy: &Policy) -> Result<Self, HttpError> {
+    pub(super) fn new(request: ChatRequest, headers: &HeaderMap, gateway: &Gateway) -> Result<Self, HttpError> {
         request.check_options()?;
         let model = request.model.filter(|model| !model.trim().is_empty()).unwrap_or_else(|| "baton".to_owned());
         let agent = match http::header_text(headers, "x-openclaw-agent-id")? {
-            Some(id) => agent_named(&format!("baton/{id}"), policy)?,
-            None => agent_named(&model, policy)?,
+            Some(id) => agent_named(&format!("baton/{id}"), gateway)?,
+            None => agent_named(&model, gateway)?,
         };
         let (message, history) = request.messages.split()?;
         let request_id = http::idempotency_key(headers)?;
@@ -57,6 +89,7 @@ impl Completion {
             message,
             history,
             agent_id: agent.to_string(),
+            output_schema: request.response_format.map(ResponseFormat::schema).transpose()?.unwrap_or_default(),
             session_key: named.transpose()?.map(String::from).unwrap_or_default(),
             request_id: request_id.unwrap_or_default().to_owned(),
             ..SendRequest::default()
@@ -71,10 +104,11 @@ impl Completion {
         }
         let stream = (request.stream == Some(true)).then(|| request.stream_options.unwrap_or_default());
         send.timeout_seconds = stream.map(|_| 0);
+        let is_typed = !send.output_schema.is_empty();
         let is_tracked = attempt.is_some() || user.is_some();
         let retry_of = attempt.map(Attempt::retry_of).unwrap_or_default();
         let request = CompleteRequest { send: Some(send), by_messages: user.is_some(), retry_of };
-        Ok(Self { request, model, stream, has_id: request_id.is_some(), is_tracked })
+        Ok(Self { request, model, stream, has_id: request_id.is_some(), is_tracked, is_typed })
     }
 }
 
@@ -93,13 +127,13 @@ impl ChatRequest {
 }
 
 /// The agent that a `model` names.
-pub(super) fn agent_named(model: &str, policy: &Policy) -> Result<AgentId, HttpError> {
-    let name = model.trim().to_lowercase();
+pub(super) fn agent_named(model: &str, gateway: &Gateway) -> Result<AgentId, HttpError> {
+    let (name, policy) = (model.trim().to_lowercase(), &gateway.config.current().policy);
     let prefixes = ["baton/", "baton:", "openclaw/", "openclaw:", "agent:"];
     let id = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(&name);
     match id.parse().ok().filter(|id| policy.agent(id).is_some()) {
         Some(agent) => Ok(agent),
-        None if matches!(id, "baton" | "openclaw" | "default") => Ok(policy.default_agent.clone()),
+        None if matches!(id, "baton" | "openclaw" | "default") => Ok(gateway.default_agent()),
         None => {
             let known: Vec<_> = policy.agents.iter().map(|agent| format!("baton/{}", agent.id)).collect();
             let message = format!("the model {:?} names no agent; use one of {}", excerpt(model, 80), known.join(", "));

@@ -28,7 +28,7 @@ impl Attempt {
     /// Absent if the request is not an SDK's.
     pub(super) fn of(send: &SendRequest, headers: &HeaderMap) -> Option<Self> {
         let count = headers.get("x-stainless-retry-count")?;
-        let start = Digest::of(&send.agent_id).and(&send.session_key).and(&send.message);
+        let start = Digest::of(&send.agent_id).and(&send.session_key).and(&send.message).and(&send.output_schema);
         let digest = send.history.iter().fold(start, |digest, earlier| {
             digest.and([u8::from(earlier.from_model), u8::from(earlier.instructions)]).and(&earlier.text)
         });

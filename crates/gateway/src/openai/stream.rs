@@ -39,10 +39,10 @@ pub(super) async fn respond(
     completion: Completion,
     options: StreamOptions,
 ) -> Result<Response, HttpError> {
-    let Completion { request, model, is_tracked, .. } = completion;
+    let Completion { request, model, is_tracked, is_typed, .. } = completion;
     let named = request.send.as_ref().map(|send| send.session_key.clone()).unwrap_or_default();
     let mut changes = subscribe(&registry, &named).await?;
-    let accepted = registry.complete(request).await?;
+    let accepted = registry.complete(request).await?.sent.unwrap_or_default();
     let headers = run_headers(&accepted);
     let SendResponse { run_id, session_key, .. } = accepted;
     if session_key != named {
@@ -51,7 +51,14 @@ pub(super) async fn respond(
     }
     let chunks = Chunks { envelope: Envelope::new(&run_id, model), options, sent: is_tracked.then(String::new) };
     let changes = renewing(changes, registry.clone(), session_key);
-    let follower = Follower { registry, run_id, text: LiveText::default(), held_since: Instant::now() };
+    let follower = Follower {
+        registry,
+        run_id,
+        text: LiveText::default(),
+        held_since: Instant::now(),
+        is_typed,
+        told: String::new(),
+    };
     let events = follower.follow(changes, chunks).map(Ok::<_, Infallible>);
     let events = Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE));
     Ok((headers, [("x-accel-buffering", "no")], events).into_response())
@@ -91,6 +98,10 @@ struct Follower {
     run_id: String,
     text: LiveText,
     held_since: Instant,
+    /// Only the final value is sent.
+    is_typed: bool,
+    /// What the caller was last told that the run waits for.
+    told: String,
 }
 
 impl Follower {
@@ -98,12 +109,12 @@ impl Follower {
         async_stream::stream! {
             yield chunks.delta(json!({"role": "assistant", "content": ""}), None);
             let (registry, run_id) = (self.registry.clone(), self.run_id.clone());
-            let mut end = pin!(Answer::wait_for(&registry, &run_id));
+            let mut end = pin!(Answer::wait_for(&registry, &run_id, self.is_typed));
             let mut changes = changes.fuse();
             let answer = loop {
                 let text = tokio::select! {
                     biased;
-                    Some(change) = changes.next() => self.take(change).await,
+                    Some(change) = changes.next(), if !self.is_typed => self.take(change).await,
                     answer = &mut end => break answer,
                     () = sleep_until(self.release_at()), if self.text.held().is_some() => self.release().await,
                 };
@@ -136,7 +147,8 @@ impl Follower {
                 if !is_calling_model(&run) {
                     self.text.drop_held();
                 }
-                let has_news = run.end_time.is_none() && run.reply_count as usize > self.text.reply_count();
+                let has_news =
+                    run.end_time.is_none() && (run.held || run.reply_count as usize > self.text.reply_count());
                 if has_news { self.catch_up().await.0 } else { String::new() }
             }
             Change::MessagesAdded(_) => {
@@ -166,7 +178,12 @@ impl Follower {
         let found = self.registry.call("GetRun", |mut registry| async move { registry.get_run(request.clone()).await });
         let run = found.await.unwrap_or_default().run.unwrap_or_default();
         let is_calling_model = is_calling_model(&run);
-        (self.text.stored(run.replies), is_calling_model)
+        let mut news = self.text.stored(run.replies);
+        if run.attention != self.told {
+            news += &self.text.paragraph(&run.attention);
+            self.told = run.attention;
+        }
+        (news, is_calling_model)
     }
 
     fn finish(&mut self, answer: Answer, chunks: &mut Chunks) -> Result<Vec<Event>, HttpError> {

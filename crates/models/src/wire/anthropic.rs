@@ -135,6 +135,9 @@ fn settings(prompt: &Prompt<'_>) -> Value {
         // This mark covers the tools too, so an agent's sessions share both.
         settings["system"] = json!([{"type": "text", "text": prompt.system, "cache_control": cache_mark()}]);
     }
+    if let Some(schema) = prompt.strict_schema {
+        settings["output_config"]["format"] = json!({"type": "json_schema", "schema": schema});
+    }
     let adaptive = prompt.target.spec.adaptive_thinking;
     let Some(effort) = prompt.effort.filter(|effort| *effort != Effort::None) else {
         if adaptive && prompt.effort.is_some() {
@@ -147,7 +150,7 @@ fn settings(prompt: &Prompt<'_>) -> Value {
     let room = max_tokens.saturating_sub(LEAST_BUDGET).min(max_tokens / 4 * 3);
     if adaptive {
         settings["thinking"] = json!({"type": "adaptive"});
-        settings["output_config"] = json!({"effort": effort.as_str()});
+        settings["output_config"]["effort"] = effort.as_str().into();
     } else if room >= LEAST_BUDGET && !prompt.history.in_tool_loop_without_reasoning() {
         // With a budget, a loop of calls must have begun with a thinking block.
         settings["thinking"] = json!({"type": "enabled", "budget_tokens": budget(effort).min(room)});

@@ -80,6 +80,10 @@ fn settings(prompt: &Prompt<'_>) -> Value {
         // At the top level, the mark stands for one on the last message.
         settings["cache_control"] = cache_mark();
     }
+    if let Some(schema) = prompt.strict_schema {
+        settings["response_format"] =
+            json!({"type": "json_schema", "json_schema": {"name": "result", "strict": true, "schema": schema}});
+    }
     if let Some(effort) = prompt.effort {
         set_effort(&mut settings, effort, target);
     }

@@ -22,6 +22,8 @@ pub(crate) struct Prompt<'a> {
     pub temperature: Option<f64>,
     /// The server wants a `reasoning_content` with every earlier reply.
     pub pads_reasoning: bool,
+    /// The schema to hold the reply to. It is set only where that leaves the model free to call tools.
+    pub strict_schema: Option<&'a Value>,
 }
 
 impl<'a> Prompt<'a> {
@@ -54,6 +56,10 @@ impl<'a> Prompt<'a> {
             temperature: spec
                 .temperature
                 .filter(|_| extras && spec.takes_temperature && !made(Amendment::DropTemperature)),
+            strict_schema: request.output_schema.filter(|schema| {
+                let is_able = target.provider.dialect == Dialect::OpenAi || target.model.provider == "anthropic";
+                is_able && schema["type"] == "object" && is_strict(schema)
+            }),
             pads_reasoning: made(Amendment::PadReasoning) || target.provider.dialect == Dialect::DeepSeek,
         }
     }
@@ -64,6 +70,20 @@ impl<'a> Prompt<'a> {
             settings["temperature"] = temperature.into();
         }
         settings
+    }
+}
+
+/// Whether every object in a schema has all of its fields and no others, as constrained output demands.
+fn is_strict(schema: &Value) -> bool {
+    match schema {
+        Value::Array(items) => items.iter().all(is_strict),
+        Value::Object(keywords) => {
+            let count = schema["properties"].as_object().map_or(0, |fields| fields.len());
+            let is_closed =
+                schema["additionalProperties"] == false && schema["required"].as_array().map_or(0, Vec::len) == count;
+            (schema["type"] != "object" || is_closed) && keywords.values().all(is_strict)
+        }
+        _ => true,
     }
 }
 

@@ -103,6 +103,10 @@ fn settings(prompt: &Prompt<'_>) -> Value {
     let target = prompt.target;
     let most = prompt.max_tokens.max(LEAST_OUTPUT);
     let mut settings = json!({"model": target.model.id, "stream": true, "store": false, "max_output_tokens": most});
+    if let Some(schema) = prompt.strict_schema {
+        settings["text"] =
+            json!({"format": {"type": "json_schema", "name": "result", "strict": true, "schema": schema}});
+    }
     if prompt.reasons {
         settings["include"] = json!(["reasoning.encrypted_content"]);
     }

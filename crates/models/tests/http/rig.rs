@@ -73,6 +73,8 @@ impl Rig {
             tools: &tools,
             thinking: self.thinking,
             needs_price: self.needs_price,
+            output_schema: None,
+            patient: false,
         };
         self.watched.lock().clear();
         let watch = |progress: Progress<'_>| match progress {

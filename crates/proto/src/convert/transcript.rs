@@ -237,6 +237,7 @@ impl TryFrom<pb::Announcement> for Announcement {
             receipt: news.receipt.unwrap_or_default().into(),
             progress: news.progress,
             posted: news.posted,
+            typed: false,
         })
     }
 }

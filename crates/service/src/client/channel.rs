@@ -15,9 +15,12 @@ use tonic::{Status, body::Body};
 use super::replica::Replicas;
 use crate::telemetry::{self, TRACEPARENT};
 
+/// Names the API key on whose behalf the gateway calls.
+pub const KEY_HEADER: &str = "x-baton-key";
+
 /// The transport under a generated gRPC client of the registry.
 #[derive(Clone)]
-pub struct Channel(Arc<Shared>);
+pub struct Channel(Arc<Shared>, Option<HeaderValue>);
 
 struct Shared {
     replicas: Arc<Replicas>,
@@ -31,7 +34,11 @@ impl Channel {
         authorization: Option<HeaderValue>,
         discovery: AbortOnDropHandle<()>,
     ) -> Self {
-        Self(Arc::new(Shared { replicas, authorization, _discovery: discovery }))
+        Self(Arc::new(Shared { replicas, authorization, _discovery: discovery }), None)
+    }
+
+    pub(super) fn on_behalf_of(&self, key: HeaderValue) -> Self {
+        Self(self.0.clone(), Some(key))
     }
 
     pub(super) fn replicas(&self) -> &Replicas {
@@ -52,6 +59,9 @@ impl tower::Service<Request<Body>> for Channel {
         let shared = self.0.clone();
         if let Some(authorization) = &shared.authorization {
             request.headers_mut().insert(header::AUTHORIZATION, authorization.clone());
+        }
+        if let Some(key) = &self.1 {
+            request.headers_mut().insert(KEY_HEADER, key.clone());
         }
         if let Some(Ok(context)) = telemetry::traceparent(&tracing::Span::current()).map(HeaderValue::try_from) {
             request.headers_mut().insert(TRACEPARENT, context);

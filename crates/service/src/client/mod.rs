@@ -16,7 +16,11 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::replica::Replicas;
-pub use self::{channel::Channel, discovery::AddressError, retry::retry};
+pub use self::{
+    channel::{Channel, KEY_HEADER},
+    discovery::AddressError,
+    retry::retry,
+};
 
 /// Calls the registry. Clones share their connections, which are kept up for as long as any clone lives.
 ///
@@ -38,6 +42,12 @@ impl RegistryClient {
     /// Whether a ready replica is connected: what a service's `/readyz` follows.
     pub fn ready(&self) -> watch::Receiver<bool> {
         self.0.replicas().ready()
+    }
+
+    /// The same client, for the holder of an API key. A name that fits no header becomes one that no key has.
+    #[must_use]
+    pub fn on_behalf_of(&self, key: &str) -> Self {
+        Self(self.0.on_behalf_of(key.parse().unwrap_or(HeaderValue::from_static("?"))))
     }
 
     /// The gateway's calls.

@@ -23,7 +23,8 @@ impl Token {
         Self(Arc::new(current))
     }
 
-    fn admits(&self, shown: &[u8]) -> bool {
+    /// Whether this is what a caller has shown.
+    pub fn admits(&self, shown: &[u8]) -> bool {
         !shown.is_empty() && self.0().is_some_and(|token| token.trim().as_bytes().ct_eq(shown).into())
     }
 }
@@ -34,12 +35,13 @@ pub struct Access {
     default: Token,
     by_prefix: Vec<(&'static str, Token)>,
     is_public: fn(&str) -> bool,
+    is_judged_later: fn(&[u8]) -> bool,
 }
 
 impl Access {
     /// Every path needs `token`.
     pub fn new(token: Token) -> Self {
-        Self { default: token, by_prefix: Vec::new(), is_public: |_| false }
+        Self { default: token, by_prefix: Vec::new(), is_public: |_| false, is_judged_later: |_| false }
     }
 
     /// For a service that offers nothing beyond health, reflection and metrics.
@@ -59,14 +61,24 @@ impl Access {
         self
     }
 
+    /// In place of the default token, those for which `is_key` holds are let through to the routes, which must judge them.
+    pub fn deferring(mut self, is_key: fn(&[u8]) -> bool) -> Self {
+        self.is_judged_later = is_key;
+        self
+    }
+
     pub(super) fn admits(&self, path: &str, headers: &HeaderMap) -> bool {
         let special = self.by_prefix.iter().find(|(prefix, _)| path.starts_with(prefix));
         let token = special.map_or(&self.default, |(_, token)| token);
-        probes::serves(path) || (self.is_public)(path) || token.admits(bearer(headers).unwrap_or_default())
+        probes::serves(path)
+            || (self.is_public)(path)
+            || bearer(headers)
+                .is_some_and(|shown| token.admits(shown) || special.is_none() && (self.is_judged_later)(shown))
     }
 }
 
-fn bearer(headers: &HeaderMap) -> Option<&[u8]> {
+/// The token in a request's `Authorization` header.
+pub fn bearer(headers: &HeaderMap) -> Option<&[u8]> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.as_bytes().split_at_checked("Bearer ".len())?;
     scheme.eq_ignore_ascii_case(b"Bearer ").then(|| token.trim_ascii())
 }

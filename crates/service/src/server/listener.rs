@@ -10,12 +10,14 @@ use hyper_util::{
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
-    net::{TcpListener, TcpSocket, TcpStream},
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpSocket},
     task::JoinSet,
     time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
+use super::Tls;
 use crate::{Role, http2};
 
 /// Thousands of callers may connect at once. The kernel lowers this to its own limit.
@@ -24,6 +26,7 @@ const BACKLOG: u32 = 16_384;
 const OPEN_FILES: u64 = 65_536;
 /// Longer than clients and proxies keep an idle connection, so that they are the ones to close it.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const PING_INTERVAL: Duration = Duration::from_secs(10);
 const PING_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long calls may take to finish at shutdown. Every call can be repeated, so the rest are cut off.
@@ -85,7 +88,7 @@ fn allow_many_connections() {
 }
 
 /// Answers every request on `listener` with `service`, until shortly after `shutdown`.
-pub(super) async fn serve<S>(listener: TcpListener, service: S, shutdown: &CancellationToken)
+pub(super) async fn serve<S>(listener: TcpListener, mut tls: Option<Tls>, service: S, shutdown: &CancellationToken)
 where
     S: hyper::service::Service<http::Request<Incoming>, Response = Response, Error = Infallible>,
     S: Clone + Send + 'static,
@@ -95,7 +98,18 @@ where
     loop {
         tokio::select! {
             accepted = listener.accept() => match accepted {
-                Ok((stream, _)) => drop(connections.spawn(converse(stream, service.clone(), shutdown.child_token()))),
+                Ok((stream, _)) => {
+                    let _ = stream.set_nodelay(true);
+                    let (service, shutdown) = (service.clone(), shutdown.child_token());
+                    match tls.as_mut().map(Tls::acceptor) {
+                        None => connections.spawn(converse(stream, service, shutdown)),
+                        Some(acceptor) => connections.spawn(async move {
+                            if let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await {
+                                converse(stream, service, shutdown).await;
+                            }
+                        }),
+                    };
+                }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
                     sleep(Duration::from_millis(100)).await;
@@ -110,12 +124,14 @@ where
     connections.shutdown().await;
 }
 
-async fn converse<S>(stream: TcpStream, service: S, shutdown: CancellationToken)
-where
+async fn converse<S>(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    service: S,
+    shutdown: CancellationToken,
+) where
     S: hyper::service::Service<http::Request<Incoming>, Response = Response, Error = Infallible>,
     S::Future: Send + 'static,
 {
-    let _ = stream.set_nodelay(true);
     let protocols = protocols();
     let mut connection = pin!(protocols.serve_connection(TokioIo::new(stream), service));
     let ended = tokio::select! {

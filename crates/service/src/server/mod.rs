@@ -5,6 +5,7 @@ mod listener;
 mod metrics;
 mod probes;
 mod refusal;
+mod tls;
 
 use std::{convert::Infallible, net::SocketAddr, sync::Arc};
 
@@ -18,9 +19,10 @@ use tower::Service;
 use tracing::Instrument;
 
 pub use self::{
-    access::{Access, Token},
+    access::{Access, Token, bearer},
     listener::{ListenError, bind},
-    refusal::{discard, error_body, is_grpc},
+    refusal::{discard, error_body, is_grpc, reason_of},
+    tls::{Tls, TlsError},
 };
 use crate::{Metrics, Role, telemetry};
 
@@ -30,6 +32,7 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     access: Access,
+    tls: Option<Tls>,
     routes: Router,
     services: Vec<&'static str>,
     metrics: Metrics,
@@ -45,6 +48,7 @@ impl Server {
             listener,
             address,
             access,
+            tls: None,
             routes: Router::new(),
             services: Vec::new(),
             metrics: metrics::empty(),
@@ -68,6 +72,12 @@ impl Server {
         self
     }
 
+    /// Has it speak only TLS, if there is a certificate.
+    pub fn tls(mut self, tls: Option<Tls>) -> Self {
+        self.tls = tls;
+        self
+    }
+
     /// Adds HTTP routes.
     pub fn http(mut self, routes: Router) -> Self {
         self.routes = self.routes.merge(routes);
@@ -82,7 +92,7 @@ impl Server {
 
     /// Serves until `shutdown`, and gives calls in progress a second more. `/readyz` and gRPC health follow `ready`.
     pub async fn run(self, ready: watch::Receiver<bool>, shutdown: CancellationToken) {
-        let Self { role, listener, address, access, routes, services, metrics } = self;
+        let Self { role, listener, address, access, tls, routes, services, metrics } = self;
         let probes = probes::Probes { services, ready, shutdown: shutdown.clone() }.routes();
         let probes = probes.route("/metrics", metrics::route(role, metrics));
         let routes: Router = routes
@@ -94,13 +104,13 @@ impl Server {
         let service = hyper::service::service_fn(move |request: http::Request<Incoming>| {
             let path = request.uri().path();
             if !access.admits(path, request.headers()) {
-                return Either::Left(refusal::unauthenticated(request.map(Body::new)).map(Ok).boxed());
+                return Either::Left(refusal::unauthenticated(request.map(Body::new), role).map(Ok).boxed());
             }
             let span = if probes::serves(path) { tracing::Span::none() } else { telemetry::call_span(role, &request) };
             Either::Right(routes.clone().call(request).instrument(span))
         });
         tracing::info!(%address, "the {role} is listening");
-        listener::serve(listener, service, &shutdown).await;
+        listener::serve(listener, tls, service, &shutdown).await;
     }
 }
 

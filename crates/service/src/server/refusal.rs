@@ -12,7 +12,10 @@ use futures::StreamExt;
 use http::{HeaderMap, StatusCode, Version, header};
 use serde_json::{Value, json};
 use tokio::time::timeout;
-use tonic::Status;
+use tonic::{Code, Status};
+use tonic_types::{ErrorDetails, StatusExt};
+
+use crate::Role;
 
 /// The longest that a refusal waits for the rest of a body, in all and for each piece.
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(2);
@@ -23,15 +26,20 @@ pub fn is_grpc(headers: &HeaderMap) -> bool {
     headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
 }
 
+/// The stable name of a refusal's cause, if it has one.
+pub fn reason_of(status: &Status) -> Option<String> {
+    status.get_details_error_info().map(|info| info.reason)
+}
+
 /// The body of every HTTP error, in the shape that both OpenAI's and OpenClaw's clients read.
-pub fn error_body(status: StatusCode, code: &str, message: &str) -> Value {
+pub fn error_body(status: StatusCode, code: &str, message: &str, reason: Option<String>) -> Value {
     let kind = match status {
         StatusCode::UNAUTHORIZED => "authentication_error",
         StatusCode::TOO_MANY_REQUESTS => "rate_limit_error",
         status if status.is_client_error() => "invalid_request_error",
         _ => "server_error",
     };
-    json!({"ok": false, "error": {"message": message, "type": kind, "param": null, "code": code}})
+    json!({"ok": false, "error": {"message": message, "type": kind, "param": null, "code": code, "reason": reason}})
 }
 
 /// Reads and drops a refused request's body, for a short while. Most HTTP/1 clients read nothing until they have
@@ -44,13 +52,24 @@ pub async fn discard(request: Request) {
     }
 }
 
-pub(super) async fn unauthenticated(request: Request) -> Response {
+pub(super) async fn unauthenticated(request: Request, role: Role) -> Response {
     let message = if request.headers().contains_key(header::AUTHORIZATION) {
         "the token is not the one that this service takes; send it as `Authorization: Bearer <token>`"
     } else {
         "a token is needed; send it as `Authorization: Bearer <token>`"
     };
-    let response = refuse(request, Status::unauthenticated(message), StatusCode::UNAUTHORIZED, "invalid_api_key").await;
+    // A gateway passes on the refusals that have a reason, and the one of its own token is not its caller's fault.
+    let details = match role {
+        Role::Gateway => ErrorDetails::with_error_info("KEY_INVALID", "baton", []),
+        _ => ErrorDetails::new(),
+    };
+    let response = refuse(
+        request,
+        Status::with_error_details(Code::Unauthenticated, message, details),
+        StatusCode::UNAUTHORIZED,
+        "invalid_api_key",
+    )
+    .await;
     ([(header::WWW_AUTHENTICATE, "Bearer")], response).into_response()
 }
 
@@ -69,5 +88,5 @@ async fn refuse(request: Request, grpc: Status, http: StatusCode, code: &str) ->
         return grpc.into_http();
     }
     discard(request).await;
-    (http, Json(error_body(http, code, grpc.message()))).into_response()
+    (http, Json(error_body(http, code, grpc.message(), reason_of(&grpc)))).into_response()
 }

@@ -27,6 +27,7 @@ pub(super) async fn read(
         .read(move |tables| {
             let Some(delivery) = pending(tables, &holder, request.delivery_id)? else { return Ok(Default::default()) };
             let content = Some(match tables.content_of(&delivery)? {
+                PostContent::Callback(_) => return Ok(Default::default()),
                 PostContent::Markdown(text) => Content::Markdown(text),
                 PostContent::Verbatim(text) => Content::Verbatim(text),
                 PostContent::OpenThread(title) => Content::ThreadTitle(title),

@@ -2,20 +2,13 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use baton_domain::{Folder, Folders, Origin, RunId, policy::Requester};
-use baton_proto::{
-    WireError, optional, parse, parse_optional, registry::v1::CompleteRequest, required, v1 as pb, wire,
-};
-use baton_transitions::{Choices, Earlier, Request, Resumption, Run, Snapshot, Speaker};
+use baton_domain::{Folder, Folders, Origin, RunId};
+use baton_proto::{WireError, optional, parse_optional, v1 as pb, wire};
+use baton_transitions::{Choices, Earlier, OutputSchema, Request, Resumption, Run, Speaker};
 use tonic::Status;
 
-use super::{Control, view, work::push_back};
-
-/// A run that ended longer ago is not what a retry is after: the SDKs pause for at most 8 s between two attempts.
-const RECENT: Duration = Duration::from_secs(30);
-
-/// How many of the newest requests with the same content a retry looks at.
-const ATTEMPTS: usize = 256;
+use super::{Control, caller::Need, view, work::push_back};
+use crate::status::status;
 
 /// Every run of a request keeps the request's folders, so their number and length are bounded.
 const FOLDERS: usize = 1000;
@@ -28,26 +21,10 @@ impl Control {
         self.outcome(id, timeout).await
     }
 
-    pub(super) async fn complete_chat(&self, request: CompleteRequest) -> Result<pb::SendResponse, Status> {
-        let send = required("send", request.send)?;
-        let timeout = send.timeout_seconds;
-        let mut message = self.read_request(send)?;
-        message.choices.by_messages = request.by_messages;
-        let id = match self.unanswered_attempt(request.retry_of).await? {
-            Some(id) => {
-                // The wait may be long, and the message large.
-                drop(message);
-                id
-            }
-            None => self.accept(message).await?,
-        };
-        self.outcome(id, timeout).await
-    }
-
     pub(super) async fn resume(&self, request: pb::ResumeRunRequest) -> Result<pb::ResumeRunResponse, Status> {
         let resumption = Resumption {
-            run: parse("run_id", &request.run_id)?,
-            requester: Requester::operator(),
+            run: self.run_id("run_id", &request.run_id).await?,
+            requester: self.requester(),
             model: optional(request.model),
             message: optional(request.message),
             from_start: request.from_start,
@@ -58,8 +35,18 @@ impl Control {
             let id = engine.resume(resumption.clone())?;
             push_back(engine, id, is_full)
         });
-        let pb::SendResponse { run_id, session_key, status, reply, error, earlier_replies, usage, receipt, progress } =
-            self.outcome(resuming.await?, request.timeout_seconds).await?;
+        let pb::SendResponse {
+            run_id,
+            session_key,
+            status,
+            reply,
+            error,
+            earlier_replies,
+            usage,
+            receipt,
+            progress,
+            structured,
+        } = self.outcome(resuming.await?, request.timeout_seconds).await?;
         Ok(pb::ResumeRunResponse {
             run_id,
             session_key,
@@ -70,26 +57,11 @@ impl Control {
             usage,
             receipt,
             progress,
+            structured,
         })
     }
 
-    /// The newest run that an earlier attempt may have begun, unless someone has had its answer.
-    async fn unanswered_attempt(&self, stem: String) -> Result<Option<RunId>, Status> {
-        if stem.is_empty() {
-            return Ok(None);
-        }
-        self.0
-            .read(move |tables| {
-                let now = tables.now();
-                let is_stale = |run: &Run| run.ended_at().is_some_and(|at| now.since(at) > RECENT);
-                let is_answered = |run: &Run| run.idempotency.as_ref().is_some_and(|idempotency| idempotency.answered);
-                let open = |run: Run| (!is_answered(&run) && !is_stale(&run)).then_some(run.id);
-                Ok(tables.runs_of_requests(&stem, ATTEMPTS, open)?.into_iter().flatten().next())
-            })
-            .await
-    }
-
-    fn read_request(&self, request: pb::SendRequest) -> Result<Request, Status> {
+    pub(super) fn read_request(&self, request: pb::SendRequest) -> Result<Request, Status> {
         let history = request.history.into_iter().map(|pb::HistoryMessage { text, from_model, instructions }| {
             let speaker = match (instructions, from_model) {
                 (true, _) => Speaker::Client,
@@ -104,17 +76,19 @@ impl Control {
             sender: None,
             origin: Origin::Api,
             request_id: parse_optional("request_id", &request.request_id)?,
-            requester: Requester::operator(),
+            requester: self.requester(),
             history: history.collect(),
             choices: Choices {
-                folders: read_folders(request.workspaces)?,
+                folders: self.folders(request.workspaces)?,
+                output_schema: read_schema(&request.output_schema)?,
+                callback: self.callback(&request.callback_url)?,
                 model: optional(request.model),
                 by_messages: false,
             },
         })
     }
 
-    async fn accept(&self, request: Request) -> Result<RunId, Status> {
+    pub(super) async fn accept(&self, request: Request) -> Result<RunId, Status> {
         let is_full = self.queue_is_full();
         self.0
             .transact_for(&request.session.clone(), move |engine| {
@@ -124,9 +98,23 @@ impl Control {
             .await
     }
 
-    async fn outcome(&self, id: RunId, timeout_seconds: Option<u32>) -> Result<pb::SendResponse, Status> {
+    pub(super) async fn outcome(&self, id: RunId, timeout_seconds: Option<u32>) -> Result<pb::SendResponse, Status> {
         let timeout = timeout_seconds.map(|seconds| Duration::from_secs(seconds.into()));
         let run = self.wait_for(id, timeout, |run| run.ending().is_some()).await?;
+        self.answer_of(&run).await
+    }
+
+    /// Naming a folder reaches past any workspace, so no key may.
+    pub(super) fn folders(&self, workspaces: Vec<pb::Workspace>) -> Result<Folders, Status> {
+        if !workspaces.is_empty() {
+            self.require(Need::Operator).map_err(status)?;
+        }
+        Ok(read_folders(workspaces)?)
+    }
+
+    pub(super) async fn answer_of(&self, run: &Run) -> Result<pb::SendResponse, Status> {
+        let id = run.id;
+        let structured = if run.is_typed() { self.0.look(move |engine| engine.structured(id)).await? } else { None };
         let (mut earlier_replies, receipt, progress) = match run.replies.inline() {
             // The usual short answer needs no further read.
             Some(replies) if run.resumes.is_none() && run.findings.is_empty() => {
@@ -139,15 +127,20 @@ impl Control {
         Ok(pb::SendResponse {
             run_id: run.id.to_string(),
             session_key: run.session.to_string(),
-            status: view::run_status(&run).into(),
+            status: view::run_status(run).into(),
             reply: earlier_replies.pop().unwrap_or_default(),
             error: wire::text(run.error()),
             earlier_replies,
             usage: Some(run.total_usage.into()),
             receipt: pb::Receipt::of(receipt),
             progress,
+            structured: structured.unwrap_or_default(),
         })
     }
+}
+
+pub(super) fn read_schema(json: &str) -> Result<Option<OutputSchema>, Status> {
+    (!json.is_empty()).then(|| OutputSchema::parse(json)).transpose().map_err(status)
 }
 
 fn read_folders(workspaces: Vec<pb::Workspace>) -> Result<Folders, WireError> {

@@ -1,5 +1,9 @@
 //! `ControlService`: the public API, as the gateway passes it on.
 
+mod accounts;
+mod caller;
+mod completions;
+mod maps;
 mod messages;
 mod runs;
 mod sessions;
@@ -8,174 +12,97 @@ pub(crate) mod view;
 mod watch;
 mod work;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use baton_domain::Origin;
 use baton_proto::{
-    parse, parse_optional,
     registry::v1::{self as internal, control_service_server::ControlService},
     v1 as pb,
 };
+use baton_transitions::ApiKey;
 use tonic::{Request, Response, Status};
-use watch::Responses;
 
+use self::{caller::Need, watch::Responses};
 use crate::{channels::operator, registry::Registry};
 
-type Answer<T> = Result<Response<T>, Status>;
-
+/// The registry, and the key that a call is made with. Without one, the caller is the operator.
 #[derive(Clone)]
-pub(crate) struct Control(pub Arc<Registry>);
+pub(crate) struct Control(pub Arc<Registry>, pub Option<ApiKey>);
 
 pub(crate) fn page_size(asked: u32, default: usize) -> usize {
     if asked == 0 { default } else { asked.min(500) as usize }
 }
 
-#[tonic::async_trait]
-impl ControlService for Control {
-    type StreamAnnouncementsStream = Responses<pb::StreamAnnouncementsResponse>;
-    type StreamEventsStream = Responses<pb::StreamEventsResponse>;
+/// Each call must say what it needs of its caller, so none can forget to look.
+macro_rules! calls {
+    (
+        unary { $($need:ident $name:ident($request:ty) -> $response:ty = |$it:pat_param, $asked:pat_param| $body:expr;)* }
+        streaming { $($opener:ident($opening:ty) -> $item:ty as $stream:ident = $open:ident;)* }
+    ) => {
+        #[tonic::async_trait]
+        impl ControlService for Control {
+            $(async fn $name(&self, request: Request<$request>) -> Result<Response<$response>, Status> {
+                let control = self.admit(request.metadata(), Need::$need).await?;
+                let ($it, $asked) = (&control, request.into_inner());
+                control.unless_revoked($body).await.map(Response::new)
+            })*
 
-    async fn send(&self, request: Request<pb::SendRequest>) -> Answer<pb::SendResponse> {
-        self.send_message(request.into_inner()).await.map(Response::new)
+            $(type $stream = Responses<$item>;)*
+
+            $(async fn $opener(&self, request: Request<$opening>) -> Result<Response<Responses<$item>>, Status> {
+                let control = self.admit(request.metadata(), Need::Read).await?;
+                let items = control.$open(request.into_inner()).await?;
+                Ok(Response::new(control.until_revoked(items)))
+            })*
+        }
+    };
+}
+
+calls! {
+    unary {
+        Write send(pb::SendRequest) -> pb::SendResponse = |it, request| it.send_message(request);
+        Write complete(internal::CompleteRequest) -> internal::CompleteResponse = |it, request| it.complete_chat(request);
+        Write mark_answered(internal::MarkAnsweredRequest) -> internal::MarkAnsweredResponse = |it, request| it.note_answered(request);
+        Write spawn(pb::SpawnRequest) -> pb::SpawnResponse = |it, request| it.spawn_child(request);
+        Write bridge(pb::BridgeRequest) -> pb::BridgeResponse = |it, request| it.run_bridge(request);
+        Write map(pb::MapRequest) -> pb::MapResponse = |it, request| it.run_map(request);
+        // A tool that does more than read is refused once that is known.
+        Read invoke_tool(pb::InvokeToolRequest) -> pb::InvokeToolResponse = |it, request| it.invoke(request);
+
+        Read get_run(pb::GetRunRequest) -> pb::GetRunResponse = |it, request| it.run_with_tree(request);
+        Read wait_run(pb::WaitRunRequest) -> pb::WaitRunResponse = |it, request| it.await_run(request);
+        Read list_runs(pb::ListRunsRequest) -> pb::ListRunsResponse = |it, request| it.page_of_runs(request);
+        Read list_map_results(pb::ListMapResultsRequest) -> pb::ListMapResultsResponse = |it, request| it.page_of_results(request);
+        Write cancel_run(pb::CancelRunRequest) -> pb::CancelRunResponse = |it, request| it.cancel(request);
+        Write steer_run(pb::SteerRunRequest) -> pb::SteerRunResponse = |it, request| it.steer(request);
+        Write resume_run(pb::ResumeRunRequest) -> pb::ResumeRunResponse = |it, request| it.resume(request);
+
+        Read get_session(pb::GetSessionRequest) -> pb::GetSessionResponse = |it, request| it.one_session(request);
+        Read list_sessions(pb::ListSessionsRequest) -> pb::ListSessionsResponse = |it, request| it.page_of_sessions(request);
+        Read list_messages(pb::ListMessagesRequest) -> pb::ListMessagesResponse = |it, request| it.page_of_messages(request);
+        Write reset_session(pb::ResetSessionRequest) -> pb::ResetSessionResponse = |it, request| it.reset(request);
+        Write delete_session(pb::DeleteSessionRequest) -> pb::DeleteSessionResponse = |it, request| it.delete(request);
+
+        Read list_agents(pb::ListAgentsRequest) -> pb::ListAgentsResponse = |it, _| it.agents();
+        Operator list_runners(pb::ListRunnersRequest) -> pb::ListRunnersResponse = |it, _| it.runners();
+        Read list_approvals(pb::ListApprovalsRequest) -> pb::ListApprovalsResponse = |it, _| it.open_approvals();
+        Operator resolve_approval(pb::ResolveApprovalRequest) -> pb::ResolveApprovalResponse = |it, request| it.decide(request);
+
+        Operator list_channels(pb::ListChannelsRequest) -> pb::ListChannelsResponse = |it, _| operator::list_channels(&it.0);
+        Operator list_deliveries(pb::ListDeliveriesRequest) -> pb::ListDeliveriesResponse = |it, request| operator::list_deliveries(&it.0, request);
+        Operator retry_delivery(pb::RetryDeliveryRequest) -> pb::RetryDeliveryResponse = |it, request| operator::retry_delivery(&it.0, request);
+        Operator list_pairings(pb::ListPairingsRequest) -> pb::ListPairingsResponse = |it, _| operator::list_pairings(&it.0);
+        Operator approve_pairing(pb::ApprovePairingRequest) -> pb::ApprovePairingResponse = |it, request| operator::approve_pairing(&it.0, request);
+        Operator revoke_pairing(pb::RevokePairingRequest) -> pb::RevokePairingResponse = |it, request| operator::revoke_pairing(&it.0, request);
+
+        Operator authenticate(internal::AuthenticateRequest) -> internal::AuthenticateResponse = |it, request| it.identify(request);
+        Operator store_key(internal::StoreKeyRequest) -> internal::StoreKeyResponse = |it, request| it.add_key(request);
+        Operator list_keys(pb::ListKeysRequest) -> pb::ListKeysResponse = |it, _| it.keys();
+        Operator revoke_key(pb::RevokeKeyRequest) -> pb::RevokeKeyResponse = |it, request| it.revoke(request);
+        Write get_signing_secret(pb::GetSigningSecretRequest) -> pb::GetSigningSecretResponse = |it, request| it.secret(request);
+        Read get_usage(pb::GetUsageRequest) -> pb::GetUsageResponse = |it, request| it.usage(request);
     }
-
-    async fn complete(&self, request: Request<internal::CompleteRequest>) -> Answer<internal::CompleteResponse> {
-        let sent = self.complete_chat(request.into_inner()).await?;
-        Ok(Response::new(internal::CompleteResponse { sent: Some(sent) }))
-    }
-
-    async fn mark_answered(
-        &self,
-        request: Request<internal::MarkAnsweredRequest>,
-    ) -> Answer<internal::MarkAnsweredResponse> {
-        let internal::MarkAnsweredRequest { run_id, text_digest } = request.into_inner();
-        let (id, text) = (parse("run_id", &run_id)?, parse_optional("text_digest", &text_digest)?);
-        self.0.transact(move |engine| engine.mark_answered(id, text)).await?;
-        Ok(Response::new(internal::MarkAnsweredResponse {}))
-    }
-
-    async fn spawn(&self, request: Request<pb::SpawnRequest>) -> Answer<pb::SpawnResponse> {
-        self.spawn_child(request.into_inner()).await.map(Response::new)
-    }
-
-    async fn bridge(&self, request: Request<pb::BridgeRequest>) -> Answer<pb::BridgeResponse> {
-        self.run_bridge(request.into_inner()).await.map(Response::new)
-    }
-
-    async fn invoke_tool(&self, request: Request<pb::InvokeToolRequest>) -> Answer<pb::InvokeToolResponse> {
-        self.invoke(request.into_inner()).await.map(Response::new)
-    }
-
-    async fn stream_announcements(
-        &self,
-        request: Request<pb::StreamAnnouncementsRequest>,
-    ) -> Answer<Self::StreamAnnouncementsStream> {
-        self.announcements(request.into_inner()).map(Response::new)
-    }
-
-    async fn stream_events(&self, request: Request<pb::StreamEventsRequest>) -> Answer<Self::StreamEventsStream> {
-        self.events(request.get_ref()).map(Response::new)
-    }
-
-    async fn get_run(&self, request: Request<pb::GetRunRequest>) -> Answer<pb::GetRunResponse> {
-        self.run_with_tree(request.into_inner()).await.map(Response::new)
-    }
-
-    async fn wait_run(&self, request: Request<pb::WaitRunRequest>) -> Answer<pb::WaitRunResponse> {
-        let pb::WaitRunRequest { run_id, timeout_seconds } = request.into_inner();
-        let (id, timeout) =
-            (parse("run_id", &run_id)?, timeout_seconds.map(|seconds| Duration::from_secs(seconds.into())));
-        self.wait_for(id, timeout, |run| run.ending().is_some()).await?;
-        Ok(Response::new(pb::WaitRunResponse { run: Some(self.whole_run(id).await?) }))
-    }
-
-    async fn list_runs(&self, request: Request<pb::ListRunsRequest>) -> Answer<pb::ListRunsResponse> {
-        self.page_of_runs(request.into_inner()).await.map(Response::new)
-    }
-
-    async fn cancel_run(&self, request: Request<pb::CancelRunRequest>) -> Answer<pb::CancelRunResponse> {
-        let id = parse("run_id", &request.get_ref().run_id)?;
-        self.0.transact(move |engine| engine.cancel(id)).await?;
-        Ok(Response::new(pb::CancelRunResponse { run: Some(self.whole_run(id).await?) }))
-    }
-
-    async fn steer_run(&self, request: Request<pb::SteerRunRequest>) -> Answer<pb::SteerRunResponse> {
-        let pb::SteerRunRequest { run_id, message, request_id } = request.into_inner();
-        let (id, request_id) = (parse("run_id", &run_id)?, parse_optional("request_id", &request_id)?);
-        self.0.transact(move |engine| engine.steer(id, message.clone(), request_id.clone())).await?;
-        Ok(Response::new(pb::SteerRunResponse {}))
-    }
-
-    async fn resume_run(&self, request: Request<pb::ResumeRunRequest>) -> Answer<pb::ResumeRunResponse> {
-        self.resume(request.into_inner()).await.map(Response::new)
-    }
-
-    async fn get_session(&self, request: Request<pb::GetSessionRequest>) -> Answer<pb::GetSessionResponse> {
-        self.one_session(request.into_inner()).await.map(Response::new)
-    }
-
-    async fn list_sessions(&self, request: Request<pb::ListSessionsRequest>) -> Answer<pb::ListSessionsResponse> {
-        self.page_of_sessions(request.into_inner()).await.map(Response::new)
-    }
-
-    async fn reset_session(&self, request: Request<pb::ResetSessionRequest>) -> Answer<pb::ResetSessionResponse> {
-        let key = parse("session_key", &request.get_ref().session_key)?;
-        self.0.transact(move |engine| engine.reset_session(&key)).await?;
-        Ok(Response::new(pb::ResetSessionResponse {}))
-    }
-
-    async fn delete_session(&self, request: Request<pb::DeleteSessionRequest>) -> Answer<pb::DeleteSessionResponse> {
-        let key = parse("session_key", &request.get_ref().session_key)?;
-        self.0.transact(move |engine| engine.delete_session(&key)).await?;
-        Ok(Response::new(pb::DeleteSessionResponse {}))
-    }
-
-    async fn list_messages(&self, request: Request<pb::ListMessagesRequest>) -> Answer<pb::ListMessagesResponse> {
-        self.page_of_messages(request.into_inner()).await.map(Response::new)
-    }
-
-    async fn list_agents(&self, _: Request<pb::ListAgentsRequest>) -> Answer<pb::ListAgentsResponse> {
-        self.agents().await.map(Response::new)
-    }
-
-    async fn list_runners(&self, _: Request<pb::ListRunnersRequest>) -> Answer<pb::ListRunnersResponse> {
-        self.runners().await.map(Response::new)
-    }
-
-    async fn list_approvals(&self, _: Request<pb::ListApprovalsRequest>) -> Answer<pb::ListApprovalsResponse> {
-        self.open_approvals().await.map(Response::new)
-    }
-
-    async fn resolve_approval(
-        &self,
-        request: Request<pb::ResolveApprovalRequest>,
-    ) -> Answer<pb::ResolveApprovalResponse> {
-        let (id, approve) = (request.get_ref().approval_id.as_str().into(), request.get_ref().approve);
-        self.0.transact(move |engine| engine.resolve_approval(&id, approve, &Origin::Api)).await?;
-        Ok(Response::new(pb::ResolveApprovalResponse {}))
-    }
-
-    async fn list_channels(&self, _: Request<pb::ListChannelsRequest>) -> Answer<pb::ListChannelsResponse> {
-        operator::list_channels(&self.0).await.map(Response::new)
-    }
-
-    async fn list_deliveries(&self, request: Request<pb::ListDeliveriesRequest>) -> Answer<pb::ListDeliveriesResponse> {
-        operator::list_deliveries(&self.0, request.into_inner()).await.map(Response::new)
-    }
-
-    async fn retry_delivery(&self, request: Request<pb::RetryDeliveryRequest>) -> Answer<pb::RetryDeliveryResponse> {
-        operator::retry_delivery(&self.0, request.into_inner()).await.map(Response::new)
-    }
-
-    async fn list_pairings(&self, _: Request<pb::ListPairingsRequest>) -> Answer<pb::ListPairingsResponse> {
-        operator::list_pairings(&self.0).await.map(Response::new)
-    }
-
-    async fn approve_pairing(&self, request: Request<pb::ApprovePairingRequest>) -> Answer<pb::ApprovePairingResponse> {
-        operator::approve_pairing(&self.0, request.into_inner()).await.map(Response::new)
-    }
-
-    async fn revoke_pairing(&self, request: Request<pb::RevokePairingRequest>) -> Answer<pb::RevokePairingResponse> {
-        operator::revoke_pairing(&self.0, request.into_inner()).await.map(Response::new)
+    streaming {
+        stream_announcements(pb::StreamAnnouncementsRequest) -> pb::StreamAnnouncementsResponse as StreamAnnouncementsStream = announcements;
+        stream_events(pb::StreamEventsRequest) -> pb::StreamEventsResponse as StreamEventsStream = events;
     }
 }

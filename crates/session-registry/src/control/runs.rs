@@ -1,14 +1,16 @@
 //! Reading runs.
 
-use std::collections::HashSet;
+use std::time::Duration;
 
-use baton_domain::RunId;
-use baton_proto::{parse, parse_optional, v1 as pb, wire};
+use baton_domain::{Origin, RunId};
+use baton_proto::{parse_optional, v1 as pb, wire};
 use baton_store::{RunQuery, Tables};
 use baton_transitions::Run;
 use tonic::Status;
 
 use super::{Control, page_size, view};
+
+const ITEMS_SHOWN: usize = 200;
 
 impl Control {
     pub(super) async fn load_run(&self, id: RunId) -> Result<Run, Status> {
@@ -20,11 +22,11 @@ impl Control {
     }
 
     pub(super) async fn run_with_tree(&self, request: pb::GetRunRequest) -> Result<pb::GetRunResponse, Status> {
-        let id = parse("run_id", &request.run_id)?;
-        let (root, mut run) =
-            self.0.look(move |engine| Ok((engine.run(id)?.source.root, view::run(engine, id)?))).await?;
+        let id = self.run_id("run_id", &request.run_id).await?;
+        let mut run = self.whole_run(id).await?;
+        let is_request = run.parent_run_id.is_empty();
         let mut descendants = match request.tree {
-            true => self.0.read(move |tables| descendants(tables, id, root)).await?,
+            true => self.0.read(move |tables| descendants(tables, id, is_request, ITEMS_SHOWN)).await?,
             false => Vec::new(),
         };
         descendants.iter_mut().chain([&mut run]).for_each(|run| self.0.outputs.complete(run));
@@ -34,7 +36,8 @@ impl Control {
     pub(super) async fn page_of_runs(&self, request: pb::ListRunsRequest) -> Result<pb::ListRunsResponse, Status> {
         let size = page_size(request.page_size, 50);
         let query = RunQuery {
-            session: parse_optional("session_key", &request.session_key)?,
+            session: self.optional_session("session_key", &request.session_key)?,
+            principal: self.scope(),
             live: request.live,
             before: parse_optional("page_token", &request.page_token)?,
             limit: size + 1,
@@ -52,7 +55,7 @@ impl Control {
                 for (id, root, run) in found {
                     page.runs.push(run);
                     if request.tree {
-                        page.descendants.extend(descendants(tables, id, root)?);
+                        page.descendants.extend(descendants(tables, id, id == root, 0)?);
                     }
                 }
                 page.descendants.sort_by(|a, b| a.run_id.cmp(&b.run_id));
@@ -63,19 +66,44 @@ impl Control {
             .await
     }
 
+    pub(super) async fn await_run(&self, request: pb::WaitRunRequest) -> Result<pb::WaitRunResponse, Status> {
+        let id = self.run_id("run_id", &request.run_id).await?;
+        let timeout = request.timeout_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+        self.wait_for(id, timeout, |run| run.ending().is_some()).await?;
+        Ok(pb::WaitRunResponse { run: Some(self.whole_run(id).await?) })
+    }
+
+    pub(super) async fn cancel(&self, request: pb::CancelRunRequest) -> Result<pb::CancelRunResponse, Status> {
+        let id = self.run_id("run_id", &request.run_id).await?;
+        self.0.transact(move |engine| engine.cancel(id)).await?;
+        Ok(pb::CancelRunResponse { run: Some(self.whole_run(id).await?) })
+    }
+
+    pub(super) async fn steer(&self, request: pb::SteerRunRequest) -> Result<pb::SteerRunResponse, Status> {
+        let (id, by) = (self.run_id("run_id", &request.run_id).await?, self.requester());
+        let request_id = parse_optional("request_id", &request.request_id)?.map(|id| by.principal.scope(id));
+        self.0.transact(move |engine| engine.steer(id, &by, request.message.clone(), request_id.clone())).await?;
+        Ok(pb::SteerRunResponse {})
+    }
+
+    pub(super) async fn decide(
+        &self,
+        request: pb::ResolveApprovalRequest,
+    ) -> Result<pb::ResolveApprovalResponse, Status> {
+        let id = request.approval_id.as_str().into();
+        self.0.transact(move |engine| engine.resolve_approval(&id, request.approve, &Origin::Api)).await?;
+        Ok(pb::ResolveApprovalResponse {})
+    }
+
     pub(super) async fn open_approvals(&self) -> Result<pb::ListApprovalsResponse, Status> {
-        let runs = self.0.look(|engine| engine.runs_awaiting_approval()).await?;
+        let mut runs = self.0.look(|engine| engine.runs_awaiting_approval()).await?;
+        runs.retain(|run| self.scope().is_none_or(|own| own == run.session.principal()));
         Ok(pb::ListApprovalsResponse { approvals: runs.iter().flat_map(view::approvals).collect() })
     }
 }
 
-/// All that the run `id` of the request `root` caused.
-fn descendants(tables: &mut Tables, id: RunId, root: RunId) -> baton_store::Result<Vec<pb::Run>> {
-    let mut tree = tables.runs_under(root, |run| view::run_summary(&run))?;
-    if id != root {
-        // Oldest first, so each run comes after the one that started it.
-        let mut below = HashSet::from([id.to_string()]);
-        tree.retain(|run| below.contains(&run.parent_run_id) && below.insert(run.run_id.clone()));
-    }
-    Ok(tree)
+/// All that a run caused. A request's tree has only the first few of the runs in its maps.
+fn descendants(tables: &mut Tables, id: RunId, is_request: bool, items: usize) -> baton_store::Result<Vec<pb::Run>> {
+    let summary = |run| view::run_summary(&run);
+    if is_request { tables.runs_under(id, items, summary) } else { tables.runs_below(id, summary) }
 }

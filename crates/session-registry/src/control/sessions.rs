@@ -1,7 +1,7 @@
 //! Reading sessions and their transcripts.
 
 use baton_domain::{Seq, SessionKey, Timestamp, text::fold};
-use baton_proto::{WireError, optional, parse, parse_optional, v1 as pb};
+use baton_proto::{WireError, optional, parse_optional, v1 as pb};
 use baton_transitions::SessionQuery;
 use tonic::Status;
 
@@ -9,7 +9,7 @@ use super::{Control, page_size, view};
 
 impl Control {
     pub(super) async fn one_session(&self, request: pb::GetSessionRequest) -> Result<pb::GetSessionResponse, Status> {
-        let key: SessionKey = parse("session_key", &request.session_key)?;
+        let key = self.session("session_key", &request.session_key)?;
         let session = self.0.look(move |engine| Ok(view::session(engine.policy(), engine.session(&key)?)));
         Ok(pb::GetSessionResponse { session: Some(session.await?) })
     }
@@ -21,7 +21,8 @@ impl Control {
         let size = page_size(request.page_size, 50);
         let query = SessionQuery {
             agent: parse_optional("agent_id", &request.agent_id)?,
-            parent: parse_optional("parent_session_key", &request.parent_session_key)?,
+            principal: self.scope(),
+            parent: self.optional_session("parent_session_key", &request.parent_session_key)?,
             label: optional(request.label).map(|label| fold(&label)),
             before: (!request.page_token.is_empty()).then(|| read_token(&request.page_token)).transpose()?,
             archived: request.include_archived,
@@ -44,12 +45,21 @@ impl Control {
             .await
     }
 
+    pub(super) async fn reset(&self, request: pb::ResetSessionRequest) -> Result<pb::ResetSessionResponse, Status> {
+        let key = self.session("session_key", &request.session_key)?;
+        self.0.transact(move |engine| engine.reset_session(&key)).await.map(|()| pb::ResetSessionResponse {})
+    }
+
+    pub(super) async fn delete(&self, request: pb::DeleteSessionRequest) -> Result<pb::DeleteSessionResponse, Status> {
+        let key = self.session("session_key", &request.session_key)?;
+        self.0.transact(move |engine| engine.delete_session(&key)).await.map(|()| pb::DeleteSessionResponse {})
+    }
+
     pub(super) async fn page_of_messages(
         &self,
         request: pb::ListMessagesRequest,
     ) -> Result<pb::ListMessagesResponse, Status> {
-        let (key, size): (SessionKey, _) =
-            (parse("session_key", &request.session_key)?, page_size(request.page_size, 100));
+        let (key, size) = (self.session("session_key", &request.session_key)?, page_size(request.page_size, 100));
         self.0
             .look(move |engine| {
                 let message_count = engine.session(&key)?.length.0;

@@ -1,8 +1,10 @@
 //! Stored state, as the public API shows it.
 
-use baton_domain::{Announcement, Entry, EntryBody, Origin, RunId, SessionKind, control_words, policy::Policy};
+use baton_domain::{
+    Announcement, Entry, EntryBody, Origin, RunId, SessionKind, control_words, json::unfenced, policy::Policy,
+};
 use baton_proto::{v1 as pb, wire};
-use baton_transitions::{Engine, Phase, Result, Run, RunKind, Session, Wait, model_chain};
+use baton_transitions::{Engine, Join, Phase, Result, Run, RunKind, Session, Wait, model_chain};
 
 pub(super) fn run_status(run: &Run) -> pb::RunStatus {
     match run.wait() {
@@ -23,6 +25,7 @@ pub(crate) fn run_summary(run: &Run) -> pb::Run {
         RunKind::ToolCall => pb::RunKind::ToolCall,
         RunKind::Command => pb::RunKind::Command,
         RunKind::Process => pb::RunKind::Process,
+        RunKind::Map => pb::RunKind::Map,
     };
     let phase = |(phase, since): &(Phase, _)| pb::Phase {
         kind: phase_kind(*phase).into(),
@@ -65,14 +68,29 @@ pub(crate) fn run_summary(run: &Run) -> pb::Run {
         from_start: run.resumes.is_some_and(|earlier| earlier.from_start),
         resumed_by_run_id: wire::text(run.resumed_by),
         question: wire::text(run.question().map(|question| &question.text)),
+        structured: String::new(),
+        attention: String::new(),
+        in_map: run.source.in_map,
+        held: run.holds > 0 && !run.is_closed(),
+        key: run.session.principal().name().to_owned(),
+        counts: run.map().map(|map| pb::MapCounts {
+            total: map.total,
+            ok: map.ok,
+            failed: map.failed,
+            cancelled: map.cancelled,
+            running: run.joins.iter().map(Join::open).sum(),
+            wanted: map.until.unwrap_or(map.total),
+        }),
     }
 }
 
 /// A run with its replies and the output of its `finally` steps.
-pub(super) fn run(engine: &mut Engine, id: RunId) -> Result<pb::Run> {
+pub(crate) fn run(engine: &mut Engine, id: RunId) -> Result<pb::Run> {
     let (replies, finally) = (engine.replies(id)?, engine.finally_reports(id)?);
     let diff = engine.run(id)?.diff.clone();
     Ok(pb::Run {
+        structured: engine.structured(id)?.unwrap_or_default(),
+        attention: engine.attention(id)?,
         diff: engine.text(&diff)?,
         replies,
         finally: finally.into_iter().map(Into::into).collect(),
@@ -127,6 +145,7 @@ pub(super) fn bridge(engine: &mut Engine, id: RunId) -> Result<pb::BridgeRespons
 
 pub(super) fn announcement(cursor: String, announcement: Announcement) -> pb::StreamAnnouncementsResponse {
     let duration_seconds = announcement.duration.as_secs_f64();
+    let structured = if announcement.typed { unfenced(&announcement.result).to_owned() } else { String::new() };
     let pb::Announcement {
         run_id,
         child_session_key,
@@ -151,6 +170,7 @@ pub(super) fn announcement(cursor: String, announcement: Announcement) -> pb::St
         error,
         model,
         duration_seconds,
+        structured,
         usage,
         finally,
         receipt,

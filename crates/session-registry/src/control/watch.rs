@@ -2,9 +2,9 @@
 
 use std::{fmt, str::FromStr, sync::Arc, time::Duration};
 
-use baton_domain::{RunId, SessionKey, Timestamp};
+use baton_domain::{RunId, Timestamp};
 use baton_proto::{
-    parse, parse_optional,
+    parse_optional,
     v1::{self as pb, stream_events_response::Event},
 };
 use baton_transitions::{Run, Session, Snapshot};
@@ -65,7 +65,7 @@ impl Control {
         &self,
         id: RunId,
         timeout: Option<Duration>,
-        is_done: fn(&Run) -> bool,
+        is_done: impl Fn(&Run) -> bool,
     ) -> Result<Arc<Run>, Status> {
         let mut outcome = self.0.hub.subscribe(Topic::Outcome(id));
         let (deadline, mut check) = (timeout.map(|timeout| Instant::now() + timeout), FIRST_CHECK);
@@ -101,11 +101,11 @@ impl Control {
         }
     }
 
-    pub(super) fn announcements(
+    pub(super) async fn announcements(
         &self,
         request: pb::StreamAnnouncementsRequest,
     ) -> Result<Responses<pb::StreamAnnouncementsResponse>, Status> {
-        let key: SessionKey = parse("session_key", &request.session_key)?;
+        let key = self.session("session_key", &request.session_key)?;
         let mut cursor: Cursor = parse_optional("after", &request.after)?.unwrap_or_default();
         let this = self.clone();
         Ok(async_stream::try_stream! {
@@ -130,13 +130,19 @@ impl Control {
         .boxed())
     }
 
-    pub(super) fn events(
+    pub(super) async fn events(
         &self,
-        request: &pb::StreamEventsRequest,
+        request: pb::StreamEventsRequest,
     ) -> Result<Responses<pb::StreamEventsResponse>, Status> {
-        let root = parse_optional("root_run_id", &request.root_run_id)?.map(Topic::Tree);
-        let session = parse_optional("session_key", &request.session_key)?.map(Topic::Session);
-        let (this, mut signals) = (self.clone(), self.0.hub.subscribe(root.or(session).unwrap_or(Topic::Runs)));
+        let topic = match (self.optional_session("session_key", &request.session_key)?, &self.1) {
+            _ if !request.root_run_id.is_empty() => {
+                Topic::Tree(self.run_id("root_run_id", &request.root_run_id).await?)
+            }
+            (Some(session), _) => Topic::Session(session),
+            (None, Some(key)) => Topic::RunsOf(key.name.clone()),
+            (None, None) => Topic::Runs,
+        };
+        let (this, mut signals) = (self.clone(), self.0.hub.subscribe(topic));
         Ok(async_stream::try_stream! {
             yield pb::StreamEventsResponse { event: Some(Event::Subscribed(pb::Subscribed {})) };
             loop {

@@ -2,18 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
-use baton_domain::{
-    Part, RunId, SessionKey, ToolOutput,
-    policy::{Budget, Requester},
-};
+use baton_domain::{Part, RunId, SessionKey, ToolOutput, policy::Budget};
 use baton_proto::{optional, parse_optional, v1 as pb, wire};
 use baton_transitions::{
     ApiCall, ApiCallState, ApiRequest, Attached, BridgeArguments, Cause, Deliver, Engine, Invocation, Invoked, Reason,
-    Refusal, Run, SpawnArguments, Started, Stay,
+    Refusal, Run, RunKind, SpawnArguments, Started, Stay,
 };
 use tonic::Status;
 
-use super::{Control, view};
+use super::{Control, caller::Need, messages::read_schema, view};
 use crate::status::status;
 
 /// New requests are refused while this many turns wait for a runner.
@@ -23,7 +20,7 @@ impl Control {
     pub(super) async fn spawn_child(&self, request: pb::SpawnRequest) -> Result<pb::SpawnResponse, Status> {
         let session = self.addressed("parent_session_key", &request.parent_session_key, "")?;
         let request_id = request.request_id.clone();
-        let call = invocation(session, ApiRequest::Spawn(spawn_arguments(request)?), &request_id)?;
+        let call = self.invocation(session, ApiRequest::Spawn(self.spawn_arguments(request)?), &request_id)?;
         let Started { run, session } = self.start_work(call).await?.0;
         Ok(pb::SpawnResponse { run_id: run.to_string(), child_session_key: wire::text(session) })
     }
@@ -38,7 +35,7 @@ impl Control {
             max_rounds: request.max_rounds.map(|rounds| rounds as usize),
             wait: request.timeout_seconds.map(|seconds| Duration::from_secs(seconds.into())),
         };
-        let call = invocation(session, ApiRequest::Bridge(arguments), &request.request_id)?;
+        let call = self.invocation(session, ApiRequest::Bridge(arguments), &request.request_id)?;
         let (Started { run: flow, .. }, call) = self.start_work(call).await?;
         let has_waited = call.api_call().is_some_and(|call| !call.follows);
         if has_waited
@@ -52,7 +49,7 @@ impl Control {
     pub(super) async fn invoke(&self, request: pb::InvokeToolRequest) -> Result<pb::InvokeToolResponse, Status> {
         let session = self.addressed("session_key", &request.session_key, "")?;
         let tool = ApiRequest::parse(&request.tool, &request.arguments).map_err(status)?;
-        let call = invocation(session, tool, &request.request_id)?;
+        let call = Invocation { attended: request.attended, ..self.invocation(session, tool, &request.request_id)? };
         let output = match self.call_tool(call, |refusal| Ok(Invoked::Refused(refusal))).await? {
             Invoked::Answered(output) => output,
             Invoked::Refused(refusal) => refusal.into(),
@@ -62,7 +59,7 @@ impl Control {
     }
 
     /// What a call started, and the call's own run once it has its result. A refusal is an error, and stores nothing.
-    async fn start_work(&self, call: Invocation) -> Result<(Started, Arc<Run>), Status> {
+    pub(super) async fn start_work(&self, call: Invocation) -> Result<(Started, Arc<Run>), Status> {
         let Invoked::Run(id) = self.call_tool(call, |refusal| Err(refusal.into())).await? else {
             return Err(Status::internal("the call has no run"));
         };
@@ -79,10 +76,12 @@ impl Control {
         on_refusal: fn(Refusal) -> baton_transitions::Result<Invoked>,
     ) -> Result<Invoked, Status> {
         let (session, is_full) = (call.session.clone(), self.queue_is_full());
-        let invoking = self.0.transact_for(&session, move |engine| match engine.invoke(call.clone())? {
-            Invoked::Run(id) => push_back(engine, id, is_full).map(Invoked::Run),
-            Invoked::Refused(refusal) => on_refusal(refusal),
-            answered @ Invoked::Answered(_) => Ok(answered),
+        let may_write = self.require(Need::Write);
+        let invoking = self.0.transact_for(&session, move |engine| match (engine.invoke(call.clone())?, &may_write) {
+            (answered @ Invoked::Answered(_), _) => Ok(answered),
+            (_, Err(refusal)) => Err(refusal.clone().into()),
+            (Invoked::Run(id), Ok(())) => push_back(engine, id, is_full).map(Invoked::Run),
+            (Invoked::Refused(refusal), Ok(())) => on_refusal(refusal),
         });
         invoking.await
     }
@@ -104,12 +103,21 @@ impl Control {
         Ok(ToolOutput { text, failed })
     }
 
-    /// The session that a key names, else an agent's main session, else the default agent's.
-    pub(super) fn addressed(&self, field: &'static str, key: &str, agent: &str) -> Result<SessionKey, Status> {
-        let agent = parse_optional("agent_id", agent)?;
-        let main = || SessionKey::main(&agent.unwrap_or_else(|| self.0.config.current().policy.default_agent.clone()));
-        // OpenClaw's clients call the main session just that.
-        Ok(parse_optional(field, if key == "main" { "" } else { key })?.unwrap_or_else(main))
+    pub(super) fn invocation(
+        &self,
+        session: SessionKey,
+        request: ApiRequest,
+        request_id: &str,
+    ) -> Result<Invocation, Status> {
+        let request_id = parse_optional("request_id", request_id)?;
+        Ok(Invocation {
+            session,
+            requester: self.requester(),
+            request,
+            request_id,
+            folders: Default::default(),
+            attended: false,
+        })
     }
 
     pub(super) fn queue_is_full(&self) -> bool {
@@ -117,54 +125,67 @@ impl Control {
     }
 }
 
-/// Refuses new work while the queue is full. Repeats, and requests that are answered at once, pass.
+/// Refuses new work while the queue is full, or its key is over its limit. Repeats, and requests that are answered at once, pass.
 pub(super) fn push_back(engine: &mut Engine, id: RunId, is_full: bool) -> baton_transitions::Result<RunId> {
-    let adds_work = |run: &Run| run.revision == 0 && run.is_busy();
-    if is_full && adds_work(engine.run(id)?) {
+    let run = engine.run(id)?;
+    // A key's limit can end the work before this look at it.
+    let adds_work = run.revision == 0
+        && (run.is_busy()
+            || run.kind() != RunKind::Command && run.api_call().is_none_or(|call| call.started.is_some()));
+    if !adds_work {
+        return Ok(id);
+    }
+    let principal = run.source.requester.principal.clone();
+    engine.check_account(&principal)?;
+    if is_full {
         let text = format!("{QUEUE_LIMIT} turns already wait for a runner; try again later, or add runners");
         return Err(Reason::QueueFull.refusal(text).into());
     }
     Ok(id)
 }
 
-fn invocation(session: SessionKey, request: ApiRequest, request_id: &str) -> Result<Invocation, Status> {
-    let request_id = parse_optional("request_id", request_id)?;
-    Ok(Invocation { session, requester: Requester::operator(), request, request_id })
-}
-
-/// A model's junk is ignored, but a program hears of its mistake.
-fn spawn_arguments(request: pb::SpawnRequest) -> Result<SpawnArguments, Status> {
-    one_of("mode", &request.mode, &["run", "session"])?;
-    one_of("cleanup", &request.cleanup, &["keep", "delete"])?;
-    one_of("sandbox", &request.sandbox, &["inherit", "require"])?;
-    one_of("context", &request.context, &["isolated", "fork"])?;
-    one_of("runtime", &request.runtime, &["subagent", "acp"])?;
-    one_of("deliver", &request.deliver, &["none", "parent", "channel"])?;
-    let given = |text: String| Some(text).filter(|text| !text.trim().is_empty());
-    let tools = request.tools.unwrap_or_default();
-    Ok(SpawnArguments {
-        task: request.task,
-        label: given(request.label),
-        agent: given(request.agent_id),
-        model: given(request.model),
-        thinking: parse_optional("thinking", &request.thinking)?,
-        timeout: request.run_timeout_seconds.map(|seconds| Duration::from_secs(seconds.into())),
-        stay: Stay::of(given(request.mode).as_deref(), given(request.cleanup).as_deref(), request.thread),
-        thread: request.thread,
-        requires_sandbox: request.sandbox == "require",
-        deliver: Deliver::named(&request.deliver),
-        finally: request.finally.into_iter().filter_map(given).collect(),
-        allow: tools.allow,
-        deny: tools.deny,
-        cwd: given(request.cwd),
-        worktree: request.worktree,
-        fork: request.context == "fork",
-        outside: request.runtime == "acp",
-        attachments: request.attachments.into_iter().map(|file| Attached::Content(file.name, file.content)).collect(),
-        verify: request.verify.into_iter().filter_map(given).collect(),
-        verify_attempts: Some(request.verify_attempts).filter(|attempts| *attempts > 0),
-        budget: request.budget.and_then(|it| Budget::of(Some(it.model_calls), Some(it.tokens), Some(it.usd))),
-    })
+impl Control {
+    /// A model's junk is ignored, but a program hears of its mistake.
+    pub(super) fn spawn_arguments(&self, request: pb::SpawnRequest) -> Result<SpawnArguments, Status> {
+        one_of("mode", &request.mode, &["run", "session"])?;
+        one_of("cleanup", &request.cleanup, &["keep", "delete"])?;
+        one_of("sandbox", &request.sandbox, &["inherit", "require"])?;
+        one_of("context", &request.context, &["isolated", "fork"])?;
+        one_of("runtime", &request.runtime, &["subagent", "acp"])?;
+        one_of("deliver", &request.deliver, &["none", "parent", "channel"])?;
+        let given = |text: String| Some(text).filter(|text| !text.trim().is_empty());
+        let tools = request.tools.unwrap_or_default();
+        Ok(SpawnArguments {
+            task: request.task,
+            label: given(request.label),
+            agent: given(request.agent_id),
+            model: given(request.model),
+            thinking: parse_optional("thinking", &request.thinking)?,
+            timeout: request.run_timeout_seconds.map(|seconds| Duration::from_secs(seconds.into())),
+            stay: Stay::of(given(request.mode).as_deref(), given(request.cleanup).as_deref(), request.thread),
+            thread: request.thread,
+            requires_sandbox: request.sandbox == "require",
+            deliver: Deliver::named(&request.deliver),
+            finally: request.finally.into_iter().filter_map(given).collect(),
+            allow: tools.allow,
+            deny: tools.deny,
+            output_schema: read_schema(&request.output_schema)?,
+            collect: false,
+            callback: self.callback(&request.callback_url)?,
+            cwd: given(request.cwd),
+            worktree: request.worktree,
+            fork: request.context == "fork",
+            outside: request.runtime == "acp",
+            attachments: request
+                .attachments
+                .into_iter()
+                .map(|file| Attached::Content(file.name, file.content))
+                .collect(),
+            verify: request.verify.into_iter().filter_map(given).collect(),
+            verify_attempts: Some(request.verify_attempts).filter(|attempts| *attempts > 0),
+            budget: request.budget.and_then(|it| Budget::of(Some(it.model_calls), Some(it.tokens), Some(it.usd))),
+        })
+    }
 }
 
 fn one_of(field: &'static str, value: &str, allowed: &[&str]) -> Result<(), Status> {

@@ -48,8 +48,13 @@ impl RunnerService for Runners {
 
     async fn commit(&self, request: Request<pb::CommitRequest>) -> Result<Response<pb::CommitResponse>, Status> {
         let root_session = parse("root_session_key", &request.get_ref().root_session_key)?;
+        let in_map = request.get_ref().in_map;
         let commit = wire::read_commit(request.into_inner())?;
-        let directive = self.0.transact_for(&root_session, move |engine| engine.commit(commit.clone())).await?;
+        let transition = move |engine: &mut Engine| engine.commit(commit.clone());
+        let directive = match in_map {
+            true => self.0.transact_for_map(&root_session, transition).await?,
+            false => self.0.transact_for(&root_session, transition).await?,
+        };
         Ok(Response::new(pb::CommitResponse { directive: Some(wire::directive(directive)) }))
     }
 

@@ -38,6 +38,8 @@ fn turn(assignment: Assignment) -> pb::Turn {
         root_run_id: assignment.root.to_string(),
         root_session_key: assignment.root_session.into(),
         subagent: assignment.subagent,
+        in_map: assignment.in_map,
+        output_schema: assignment.output_schema.unwrap_or_default(),
         private: assignment.private,
         skill_limit: assignment.skills.map(|names| pb::SkillLimit { names }),
         models: assignment.models.iter().map(ToString::to_string).collect(),

@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use baton_domain::{RunId, Seq, SessionKey};
+use baton_domain::{KeyName, Principal, RunId, Seq, SessionKey};
 use baton_proto::v1::{self as pb, TextDelta};
 use baton_transitions::{ApiCall, BotId, Changes, Lease, Run};
 pub(crate) use hub::{Hub, Subscription};
@@ -32,6 +32,8 @@ pub(crate) enum Signal {
         of: Scope,
         /// It has ended, or has its answer.
         settled: bool,
+        /// It waits for a person, an answer or a provider.
+        held: bool,
         /// Other replicas read it from the database.
         #[serde(skip)]
         run: Option<Arc<Run>>,
@@ -49,6 +51,8 @@ pub(crate) enum Signal {
     Output(Scope, pb::CommandOutput),
     /// A bot may have something else to do, or be free to take.
     Chat(BotId),
+    /// An API key no longer holds.
+    KeyRevoked(KeyName),
 }
 
 /// The session and the request that something belongs to.
@@ -61,7 +65,7 @@ pub(crate) struct Scope {
 /// What a subscriber can ask for.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Topic {
-    /// A run's end or answer.
+    /// A run's end or answer, and each change while it is held.
     Outcome(RunId),
     /// Every change of any run.
     Runs,
@@ -73,6 +77,10 @@ pub(crate) enum Topic {
     Announcements(SessionKey),
     /// A bot's agenda and lease.
     Bot(BotId),
+    /// A key's revocation.
+    Key(KeyName),
+    /// Every change of any run of one key.
+    RunsOf(KeyName),
 }
 
 impl Scope {
@@ -106,6 +114,7 @@ impl Signal {
                 id: run.id,
                 of: Scope::of(&run),
                 settled: run.ending().is_some() || run.api_call().is_some_and(ApiCall::is_answered),
+                held: run.holds > 0,
                 run: Some(Arc::new(run)),
             });
         bots.into_iter().map(Self::Chat).chain(messages).chain(announced).chain(runs)
@@ -130,9 +139,16 @@ impl Signal {
     fn topics(&self) -> Vec<Topic> {
         match self {
             Self::Ready | Self::Revoked(_) | Self::Summary(_) => Vec::new(),
-            Self::Run { id, of, settled, .. } => {
-                of.topics().into_iter().chain([Topic::Runs]).chain(settled.then_some(Topic::Outcome(*id))).collect()
+            Self::Run { id, of, settled, held, .. } => {
+                let mut topics = of.topics();
+                topics.push(Topic::Runs);
+                topics.extend((*settled || *held).then_some(Topic::Outcome(*id)));
+                if let Principal::Key(name) = of.session.principal() {
+                    topics.push(Topic::RunsOf(name));
+                }
+                topics
             }
+            Self::KeyRevoked(name) => vec![Topic::Key(name.clone())],
             Self::Messages(of, _) | Self::Text(of, _) | Self::Output(of, _) => of.topics(),
             Self::Chat(bot) => vec![Topic::Bot(bot.clone())],
             Self::Announced(session) => vec![Topic::Announcements(session.clone())],

@@ -1,5 +1,6 @@
 //! What a registry does without being asked. Every replica does all of it, and none is a leader.
 
+pub(crate) mod callbacks;
 mod dispatch;
 mod retention;
 mod sweep;
@@ -32,12 +33,13 @@ pub(crate) async fn run(registry: &Arc<Registry>, queues: Queues, sole: bool, re
         Ok(sweep) => sweep,
         Err(error) => return error,
     };
-    let (never, ..): (Infallible, _, _, _, _) = tokio::join!(
+    let (never, ..): (Infallible, _, _, _, _, _) = tokio::join!(
         sweep.run(registry, ready),
         dispatch::run(registry),
         cut_leases(registry, queues.broken),
         exchange_signals(registry, queues.hints),
         retention::run(registry),
+        callbacks::run(registry),
     );
     match never {}
 }

@@ -48,6 +48,8 @@ struct Findings {
     renewing: HashSet<RunnerId>,
     queue_depth: i64,
     needs_pulse: bool,
+    has_due_callbacks: bool,
+    has_charges: bool,
     /// The number of live runs, and the age of the oldest pending delivery.
     census: Option<(i64, Duration)>,
 }
@@ -120,12 +122,21 @@ fn look(tables: &mut Tables, counted: Option<Timestamp>) -> Result<Findings> {
         due_sessions: tables.due_sessions(BATCH)?,
         queue_depth: tables.queue_depth()?,
         needs_pulse: tables.needs_pulse()?,
+        has_due_callbacks: tables.has_due_callbacks()?,
+        has_charges: counts && tables.has_charges()?,
         census: if counts { Some((tables.live_runs()?, tables.outbox_lag()?)) } else { None },
     })
 }
 
 /// Returns whether more is waiting.
 async fn act(registry: &Arc<Registry>, findings: Findings) -> bool {
+    if findings.has_due_callbacks {
+        registry.callbacks_due.notify_one();
+    }
+    if findings.has_charges {
+        // If this fails, reports still count the charges, and a later sweep folds them.
+        registry.store.write(|tables| tables.fold_charges()).await.ok();
+    }
     let Findings { now, expired, due_runs, due_sessions, renewing, queue_depth, census, .. } = findings;
     registry.pool.trust(&renewing, now);
     registry.metrics.queue_depth.set(queue_depth);

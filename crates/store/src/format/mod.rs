@@ -42,6 +42,7 @@ pub(crate) enum Kind<'a> {
     Entry,
     PendingMessage,
     Announcement,
+    Item,
     /// A record with this `Record::KIND`.
     Record(&'a str),
     BotReport,

@@ -40,6 +40,8 @@ impl Tables<'_> {
             let sql = "INSERT INTO announcements VALUES ($1, $2, $3, $4)";
             self.sql.execute(sql, params![session, *number, changes.at, encode(announcement)?])?;
         }
+        changes.items.iter().try_for_each(|((map, number), item)| self.write_item(*map, *number, item))?;
+        changes.spending.iter().try_for_each(|charge| self.add_charge(charge))?;
         changes.changed_runs().try_for_each(|run| self.note_typing(run))?;
         changes.posts.iter().try_for_each(|post| self.add_post(post))?;
         changes.deleted.iter().try_for_each(|key| self.remove_session(key))

@@ -73,8 +73,15 @@ impl Tables<'_> {
         let origin = waiting_chat?.pop().flatten().unwrap_or(Origin::Api);
         // Nothing says who asked, and the stand-in does no work, so it gets the least rights.
         let requester = Requester { role: Role::Guest, may_approve: false, ..Requester::operator() };
-        let source =
-            Source { root, session: session.clone(), origin, requester, folders: Folders::default(), trace: None };
+        let source = Source {
+            root,
+            session: session.clone(),
+            origin,
+            requester,
+            folders: Folders::default(),
+            trace: None,
+            in_map: false,
+        };
 
         let parent = self.parent_of_damaged(id)?;
         let sql = "SELECT id FROM runs WHERE session = $1 ORDER BY id LIMIT 1";
@@ -117,7 +124,7 @@ impl Tables<'_> {
         let mut short_of_members: Vec<_> = joins.iter().filter(|join| live_in(join) < join.open() as usize).collect();
         short_of_members.sort_by_key(|join| join.on_end == OnEnd::Nothing);
         let join = short_of_members.first().map_or(JoinId(u32::MAX), |join| join.id);
-        Ok(Some(Parent { run, session, join, nesting: 1, delivery: Default::default() }))
+        Ok(Some(Parent { run, session, join, nesting: 1, delivery: Default::default(), item: None }))
     }
 
     fn readable_runs(&mut self, condition: &str, params: Vec<Value>) -> Result<Vec<Run>> {
@@ -147,7 +154,12 @@ impl Tables<'_> {
             lifetime: if is_archived { Lifetime::Archived } else { Lifetime::Open },
             live: live.clone(),
             busy_children: self.busy_children(key, None)?.len() as u32,
-            live_spawns: children.iter().filter(|child| child.kind() == RunKind::Spawn).count() as u32,
+            live_spawns: children
+                .iter()
+                .filter(|child| {
+                    child.kind() == RunKind::Spawn && child.parent.as_ref().is_some_and(|it| it.item.is_none())
+                })
+                .count() as u32,
             announced,
             length,
             context_start: length,

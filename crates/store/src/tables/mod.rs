@@ -3,21 +3,25 @@
 mod bots;
 mod changes;
 mod damage;
+mod items;
 mod outages;
 mod outbox;
+mod queue;
 mod retention;
 mod runners;
 mod runs;
 mod sessions;
 mod snapshot;
+mod spending;
 
 use std::ops::ControlFlow;
 
 use baton_domain::{Timestamp, limits::PAGE_BYTES};
 pub use bots::{BotHealth, BotLease, BotReport};
 pub use outbox::OutboxItem;
+pub use queue::Queued;
 pub use runners::Runner;
-pub use runs::{Queued, RunQuery};
+pub use runs::RunQuery;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
@@ -90,6 +94,14 @@ impl Select {
             text = text.replacen('?', &format!("${}", self.params.len()), 1);
         }
         self.sql.extend([" ", &text]);
+    }
+
+    /// Keeps to one principal's rows, in words that let a key's be found through their own index.
+    fn of(&mut self, principal: Option<&baton_domain::Principal>) {
+        self.and("principal = ?", principal.map(baton_domain::Principal::name));
+        if principal.is_some_and(|principal| !principal.is_operator()) {
+            self.push("AND principal > ''", Vec::new());
+        }
     }
 
     /// Adds a condition on a value, if there is a value.

@@ -14,7 +14,7 @@ use crate::{
     format::{Kind, encode},
 };
 
-const COLUMNS: &str = "SELECT doc, id, text, at, failed, pieces_sent, error, bot FROM outbox";
+const COLUMNS: &str = "SELECT doc, id, text, at, failed, pieces_sent, error, bot, tries FROM outbox";
 
 /// The most places that one bot is told to serve, or to type in, at a time.
 const PLACES: usize = 1024;
@@ -38,6 +38,8 @@ pub struct OutboxItem {
     pub failed: bool,
     /// The pieces that the platform has accepted.
     pub pieces_sent: u32,
+    /// How often a callback has been tried.
+    pub tries: u32,
     /// Why it failed, or what it waits for.
     pub error: String,
 }
@@ -52,13 +54,19 @@ struct Label {
 
 impl Tables<'_> {
     pub(super) fn add_post(&mut self, post: &Post) -> Result<()> {
-        let (PostContent::Markdown(text) | PostContent::Verbatim(text) | PostContent::OpenThread(text)) = &post.content;
+        let (text, due) = match &post.content {
+            PostContent::Markdown(text) | PostContent::Verbatim(text) | PostContent::OpenThread(text) => {
+                (text.as_str(), None)
+            }
+            PostContent::Callback(_) => ("", Some(self.now)),
+        };
         let (key, label) =
             (self.new_id(), Label { destination: post.to.clone(), run: post.run, excerpt: excerpt(text, 200) });
         self.sql.execute("INSERT INTO outbox_texts VALUES ($1, $2)", params![key, encode(&post.content)?])?;
-        let sql = "INSERT INTO outbox (bot, lane, text, at, failed, pieces_sent, error, doc)
-                   VALUES ($1, $2, $3, $4, 0, 0, '', $5)";
-        self.sql.execute(sql, params![&BotId::of(&post.to.chat), post.lane.as_str(), key, self.now, encode(&label)?])
+        let sql = "INSERT INTO outbox (bot, lane, text, at, failed, pieces_sent, error, doc, due_at)
+                   VALUES ($1, $2, $3, $4, 0, 0, '', $5, $6)";
+        self.sql
+            .execute(sql, params![&BotId::of(&post.to.chat), post.lane.as_str(), key, self.now, encode(&label)?, due])
     }
 
     /// Notes whether a chat waits for this run. It does not while the run waits for a person or a provider.
@@ -84,6 +92,23 @@ impl Tables<'_> {
     pub fn due_deliveries(&mut self, bot: &BotId) -> Result<Vec<OutboxItem>> {
         let heads = "SELECT MIN(id) FROM outbox WHERE bot = $1 AND failed = 0 GROUP BY lane";
         self.rows(&format!("{COLUMNS} WHERE id IN ({heads}) ORDER BY id LIMIT $2"), params![bot, PLACES], delivery)
+    }
+
+    /// The callbacks whose next try is due, the most overdue first.
+    pub fn due_callbacks(&mut self, limit: usize) -> Result<Vec<OutboxItem>> {
+        let sql = format!("{COLUMNS} WHERE due_at <= $1 AND failed = 0 ORDER BY due_at LIMIT $2");
+        self.rows(&sql, params![self.now, limit], delivery)
+    }
+
+    /// Whether [`Self::due_callbacks`] would find any.
+    pub fn has_due_callbacks(&mut self) -> Result<bool> {
+        let sql = "SELECT 1 FROM outbox WHERE due_at <= $1 AND failed = 0 ORDER BY due_at LIMIT 1";
+        Ok(!self.rows(sql, params![self.now], |_| Ok(()))?.is_empty())
+    }
+
+    /// Sets the time of a callback's next try, and how many it has had.
+    pub fn postpone_callback(&mut self, id: i64, tries: u32, span: Duration) -> Result<()> {
+        self.sql.execute("UPDATE outbox SET tries = $2, due_at = $3 WHERE id = $1", params![id, tries, self.now + span])
     }
 
     /// One delivery, unless it has been delivered.
@@ -160,6 +185,7 @@ fn delivery(row: &dyn Row) -> Result<OutboxItem> {
         created: Timestamp(present(row.number(3)?)?),
         failed,
         pieces_sent: count(row, 5)?,
+        tries: count(row, 8)?,
         error: present(row.text(6)?)?.to_owned(),
     })
 }

@@ -35,6 +35,7 @@ impl Tables<'_> {
         for (_, id) in &old {
             self.sql.execute("DELETE FROM runs WHERE id = $1", params![*id])?;
             self.sql.execute("DELETE FROM blobs WHERE run = $1", params![*id])?;
+            self.sql.execute("DELETE FROM items WHERE run = $1", params![*id])?;
         }
         for key in old.iter().map(|(key, _)| key).collect::<BTreeSet<_>>() {
             if what == Expiring::Everything {

@@ -1,6 +1,6 @@
 //! Runs, and the queue and timers among them.
 
-use baton_domain::{RunId, SessionKey};
+use baton_domain::{Principal, RunId, SessionKey};
 use baton_transitions::{Row, Run, Wait};
 
 use super::{Select, Tables, doc, uuid};
@@ -18,23 +18,14 @@ const TREE: usize = 2000;
 pub struct RunQuery {
     /// This session's. Absent: the requests from outside.
     pub session: Option<SessionKey>,
+    /// Only this principal's.
+    pub principal: Option<Principal>,
     /// Only those that have not ended.
     pub live: bool,
     /// Only those older than this one.
     pub before: Option<RunId>,
     /// The most to return.
     pub limit: usize,
-}
-
-/// A request that has runs which wait for a runner.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Queued {
-    /// The request's own run.
-    pub request: RunId,
-    /// The oldest of its runs that wait.
-    pub first_run: RunId,
-    /// More of its runs wait.
-    pub has_more: bool,
 }
 
 impl Tables<'_> {
@@ -57,9 +48,11 @@ impl Tables<'_> {
         let parent = run.parent.as_ref().map(|parent| parent.run);
         let request_id = run.idempotency.as_ref().map(|idempotency| idempotency.id.as_str());
         params.extend(params![&run.session, parent.map(|_| run.source.root), parent, request_id]);
+        params.extend(params![run.session.principal().name(), run.source.in_map]);
         let sql = "INSERT INTO runs
-                   (id, queue_rank, runner, epoch, due_at, ended_at, busy_for, doc, session, root, parent, request_id)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
+                   (id, queue_rank, runner, epoch, due_at, ended_at, busy_for, doc, session, root, parent, request_id,
+                 principal, in_map)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)";
         self.sql.execute(sql, params)
     }
 
@@ -67,6 +60,7 @@ impl Tables<'_> {
     pub fn runs<T>(&mut self, query: &RunQuery, keep: impl Fn(Run) -> T) -> Result<Vec<T>> {
         let mut select = Select::new("SELECT doc, id FROM runs");
         select.and("session = ?", query.session.as_ref());
+        select.of(query.principal.as_ref());
         select.and("id < ?", query.before);
         for (applies, condition) in
             [(query.session.is_none(), "AND root IS NULL"), (query.live, "AND ended_at IS NULL")]
@@ -79,10 +73,29 @@ impl Tables<'_> {
         self.rows(&select.sql, select.params, |row| run(row).map(&keep))
     }
 
-    /// The runs that a request from outside caused, oldest first, each as `keep` reduces it.
-    pub fn runs_under<T>(&mut self, root: RunId, keep: impl Fn(Run) -> T) -> Result<Vec<T>> {
-        let sql = "SELECT doc, id FROM runs WHERE root = $1 ORDER BY id LIMIT $2";
-        self.rows(sql, params![root, TREE], |row| run(row).map(&keep))
+    /// The runs that a request from outside caused, oldest first, each as `keep` reduces it. Of those that work for
+    /// the items of a map, only the first `most_in_maps` are among them.
+    pub fn runs_under<T>(&mut self, root: RunId, most_in_maps: usize, keep: impl Fn(Run) -> T) -> Result<Vec<T>> {
+        let sql = "SELECT doc, id FROM runs WHERE root = $1 AND in_map = $2 ORDER BY id LIMIT $3";
+        let read = |row: &dyn backend::Row| run(row).map(|run| (run.id, run.map().is_some(), keep(run)));
+        let mut found = self.rows(sql, params![root, false, TREE], read)?;
+        if most_in_maps > 0 && found.iter().any(|(_, is_map, _)| *is_map) {
+            found.extend(self.rows(sql, params![root, true, most_in_maps], read)?);
+            found.sort_by_key(|(id, ..)| *id);
+        }
+        Ok(found.into_iter().map(|(.., kept)| kept).collect())
+    }
+
+    /// The runs below any run, oldest first, each as `keep` reduces it.
+    pub fn runs_below<T>(&mut self, id: RunId, keep: impl Fn(Run) -> T) -> Result<Vec<T>> {
+        let sql = "
+            WITH RECURSIVE below (id) AS (
+                SELECT id FROM runs WHERE parent = $1
+                UNION ALL
+                SELECT runs.id FROM below JOIN runs ON runs.parent = below.id
+            )
+            SELECT doc, id FROM runs WHERE id IN (SELECT id FROM below LIMIT $2) ORDER BY id";
+        self.rows(sql, params![id, TREE], |row| run(row).map(&keep))
     }
 
     /// The runs whose request id is `stem`, a hyphen and anything else, each as `keep` reduces it. The greatest ids come
@@ -93,37 +106,6 @@ impl Tables<'_> {
         // A full stop is the character after the hyphen.
         let (from, to) = (format!("{stem}-"), format!("{stem}."));
         self.rows(sql, params![from.as_str(), to.as_str(), limit], |row| run(row).map(&keep))
-    }
-
-    /// The oldest requests that have a run which waits for a runner. The query skips from one request to the next in
-    /// the index, so it costs the same however many runs each has.
-    pub fn waiting_requests(&mut self, limit: usize) -> Result<Vec<Queued>> {
-        let sql = "
-            WITH RECURSIVE waiting (request, place) AS (
-                SELECT (SELECT queue_rank FROM runs WHERE queue_rank IS NOT NULL ORDER BY queue_rank LIMIT 1),
-                       CAST(1 AS BIGINT)
-                UNION ALL
-                SELECT (SELECT queue_rank FROM runs WHERE queue_rank > request ORDER BY queue_rank LIMIT 1), place + 1
-                FROM waiting WHERE request IS NOT NULL AND place < $1
-            )
-            SELECT request,
-                   (SELECT id FROM runs WHERE queue_rank = request ORDER BY id LIMIT 1),
-                   (SELECT id FROM runs WHERE queue_rank = request ORDER BY id DESC LIMIT 1)
-            FROM waiting WHERE request IS NOT NULL ORDER BY place";
-        self.rows(sql, params![limit], |row| {
-            let (request, first, last) = (uuid(row, 0)?, uuid(row, 1)?, uuid(row, 2)?);
-            Ok(Queued { request: RunId(request), first_run: RunId(first), has_more: last != first })
-        })
-    }
-
-    /// The runs of one request that wait for a runner, oldest first.
-    pub fn ready_runs_of(&mut self, request: RunId, limit: usize) -> Result<Vec<RunId>> {
-        self.run_ids("SELECT id FROM runs WHERE queue_rank = $1 ORDER BY id LIMIT $2", params![request, limit])
-    }
-
-    /// How many runs wait for a runner.
-    pub fn queue_depth(&mut self) -> Result<i64> {
-        self.number("SELECT COUNT(*) FROM runs WHERE queue_rank IS NOT NULL", params![])
     }
 
     /// How many runs have not ended.

@@ -26,15 +26,26 @@ impl Tables<'_> {
             return self.sql.execute(sql, params);
         }
         let label = session.label.as_deref().map(fold);
-        params.extend(params![key.agent().as_str(), kind_name(key.kind()), session.parent.as_ref(), label]);
+        params.extend(params![
+            key.agent().as_str(),
+            kind_name(key.kind()),
+            session.parent.as_ref(),
+            label,
+            key.principal().name()
+        ]);
         let sql = "INSERT INTO sessions
-                   (key, archived, pinned, updated_at, due_at, doc, disposable, agent, kind, parent, label)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)";
+                   (key, archived, pinned, updated_at, due_at, doc, disposable, agent, kind, parent, label, principal)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
         self.sql.execute(sql, params)
     }
 
     pub(super) fn remove_session(&mut self, key: &SessionKey) -> Result<()> {
-        self.sql.execute("DELETE FROM blobs WHERE run IN (SELECT id FROM runs WHERE session = $1)", params![key])?;
+        for table in ["blobs", "items"] {
+            self.sql.execute(
+                &format!("DELETE FROM {table} WHERE run IN (SELECT id FROM runs WHERE session = $1)"),
+                params![key],
+            )?;
+        }
         for table in ["runs", "entries", "announcements"] {
             self.sql.execute(&format!("DELETE FROM {table} WHERE session = $1"), params![key])?;
         }
@@ -44,6 +55,7 @@ impl Tables<'_> {
     pub(super) fn find_sessions(&mut self, query: &SessionQuery) -> Result<Vec<Session>> {
         let mut select = Select::new("SELECT doc, key FROM sessions");
         select.and("parent = ?", query.parent.as_ref());
+        select.of(query.principal.as_ref());
         select.and("agent = ?", query.agent.as_ref().map(|agent| agent.as_str()));
         select.and("kind = ?", query.kind.map(kind_name));
         select.and("label = ?", query.label.as_deref());

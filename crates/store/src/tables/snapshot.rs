@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use baton_domain::{BlobId, Entry, RequestId, RunId, Seq, SessionKey, Timestamp};
-use baton_transitions::{MailboxId, PendingMessage, Result, Run, Session, SessionQuery, Snapshot};
+use baton_domain::{BlobId, Entry, Principal, RequestId, RunId, Seq, SessionKey, Timestamp};
+use baton_transitions::{Item, MailboxId, PendingMessage, Result, Run, Session, SessionQuery, Snapshot, Spending};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
@@ -74,6 +74,14 @@ impl Snapshot for Tables<'_> {
 
     fn blob(&mut self, id: BlobId) -> Result<Option<Vec<u8>>> {
         Ok(self.stored_doc("SELECT bytes FROM blobs WHERE id = $1", params![id])?)
+    }
+
+    fn items(&mut self, map: RunId, from: u32, limit: u32) -> Result<Vec<(u32, Item)>> {
+        Ok(self.find_items(map, from, limit, false)?)
+    }
+
+    fn spending(&mut self, from_day: i64, principal: Option<&Principal>) -> Result<Vec<Spending>> {
+        Ok(self.find_spending(from_day, principal)?)
     }
 
     fn record(&mut self, kind: &str, key: &str) -> Result<Option<Vec<u8>>> {

@@ -111,7 +111,7 @@ async fn answer(store: &Store, run: RunId, reply: ModelReply) {
 
 /// The first waiting run of each request.
 async fn ready_runs(store: &Store) -> Vec<RunId> {
-    let waiting = store.read(|tables| tables.waiting_requests(10)).await.unwrap();
+    let waiting = store.read(|tables| tables.waiting_requests(&Default::default(), 10)).await.unwrap();
     waiting.into_iter().map(|queued| queued.first_run).collect()
 }
 
@@ -154,7 +154,7 @@ async fn the_last_of_simultaneous_children_wakes_the_parent_once(store: Store) {
     };
     let yield_ = baton_domain::ToolCall { name: "sessions_yield".into(), ..spawn(9) };
     answer(&store, parent, ModelReply { calls: (0..5).map(spawn).chain([yield_]).collect(), ..words("") }).await;
-    let children = store.read(move |tables| tables.runs_under(parent, |run| run.id)).await.unwrap();
+    let children = store.read(move |tables| tables.runs_under(parent, 0, |run| run.id)).await.unwrap();
     join_all(children.iter().map(|child| answer(&store, *child, words("Found.")))).await;
 
     let announced = transcript(&store, "main").await.into_iter().filter_map(|body| match body {
@@ -188,7 +188,14 @@ async fn sessions_are_found_as_the_query_says(store: Store) {
     for (session, label) in [("main", "Ａda"), ("main", "Bo"), ("telegram:group:1", "ada")] {
         let arguments = format!(r#"{{"task": "Wait.", "label": "{label}"}}"#);
         let (request, requester) = (ApiRequest::parse("sessions_spawn", &arguments).unwrap(), Requester::operator());
-        let call = Invocation { session: key(session), requester, request, request_id: None };
+        let call = Invocation {
+            session: key(session),
+            requester,
+            request,
+            request_id: None,
+            folders: Default::default(),
+            attended: false,
+        };
         transact(&store, move |engine| engine.invoke(call.clone())).await.unwrap();
     }
     let any = SessionQuery { limit: 100, ..Default::default() };
@@ -215,8 +222,8 @@ async fn the_queue_lists_each_request_once_oldest_first(store: Store) {
         arguments: r#"{"task": "Look."}"#.into(),
     };
     answer(&store, wide, ModelReply { calls: vec![spawn; 3], ..words("") }).await;
-    let children = store.read(move |tables| tables.ready_runs_of(wide, 10)).await.unwrap();
-    let waiting = store.read(|tables| tables.waiting_requests(10)).await.unwrap();
+    let children = store.read(move |tables| tables.ready_runs_of(&Default::default(), wide, 10)).await.unwrap();
+    let waiting = store.read(|tables| tables.waiting_requests(&Default::default(), 10)).await.unwrap();
     let waiting: Vec<_> = waiting.iter().map(|queued| (queued.request, queued.first_run, queued.has_more)).collect();
     assert_eq!((children.len(), waiting), (3, vec![(wide, children[0], true), (narrow, narrow, false)]));
 }

@@ -52,7 +52,9 @@ impl<'a> Reader<'a> {
         };
         self.permits(tool)
             && match tool {
-                SessionTool::Spawn | SessionTool::AgentsList => spawns,
+                SessionTool::Spawn | SessionTool::Map | SessionTool::AgentsList => spawns,
+                // The spawn that needs it names it in its result.
+                SessionTool::Wait => false,
                 SessionTool::Send | SessionTool::Bridge | SessionTool::List | SessionTool::Subagents => reaches_others,
                 SessionTool::Yield | SessionTool::SpawnStatus => spawns || reaches_others,
                 SessionTool::AskParent => self.recipe.subagent,

@@ -20,6 +20,7 @@ pub struct Journal {
     lease: Lease,
     /// Each commit repeats this from the turn's offer.
     root_session: String,
+    in_map: bool,
     step: Step,
     transcript: Transcript,
     /// The length of the stored transcript, as of the last directive.
@@ -30,7 +31,15 @@ impl Journal {
     pub fn new(runner: Arc<Runner>, lease: Lease, offer: &pb::Turn) -> Self {
         let (root_session, context_start) = (offer.root_session_key.clone(), Seq(offer.context_start));
         let transcript = Transcript::starting_at(context_start);
-        Self { runner, lease, root_session, step: Step::default(), transcript, stored: context_start }
+        Self {
+            runner,
+            lease,
+            root_session,
+            in_map: offer.in_map,
+            step: Step::default(),
+            transcript,
+            stored: context_start,
+        }
     }
 
     /// Sets how the transcript tells the time of each request, and the place of each file.
@@ -106,6 +115,7 @@ impl Journal {
             message_count: self.transcript.next().0,
             draining: self.runner.draining.is_cancelled(),
             root_session_key: self.root_session.clone(),
+            in_map: self.in_map,
             outcome: Some(outcome),
         };
         let commit = || async { self.runner.registry.runner().commit(request.clone()).await };

@@ -30,6 +30,8 @@ pub struct Setting {
     /// Those of the first model. A fallback with less says so by refusing.
     pub limits: Limits,
     pub thinking: Option<Thinking>,
+    pub in_map: bool,
+    pub output_schema: Option<serde_json::Value>,
     pub prompt: Arc<Prompt>,
     /// A session takes one turn at a time, so only this turn's tools change what it remembers.
     seen: Mutex<Seen>,
@@ -75,6 +77,8 @@ impl Setting {
             thinking: parse_optional("thinking", &offer.thinking)?,
             seen: Mutex::new(offer.seen.into_iter().map(Into::into).collect()),
             site: offer.site.map(|site| Site { folder: site.folder.into(), worktree: optional(site.worktree) }),
+            in_map: offer.in_map,
+            output_schema: serde_json::from_str(&offer.output_schema).ok(),
             placed: Mutex::default(),
             runner,
             run,

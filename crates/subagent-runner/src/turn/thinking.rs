@@ -16,11 +16,18 @@ pub struct Thinker<'a> {
     setting: &'a Setting,
     fit: Fit,
     expanded: bool,
+    /// The provider has not refused to hold the reply to its schema.
+    constrains: bool,
 }
 
 impl<'a> Thinker<'a> {
     pub fn new(setting: &'a Setting) -> Self {
-        Self { setting, fit: Fit::new(setting.limits, setting.prompt.size), expanded: false }
+        Self {
+            setting,
+            fit: Fit::new(setting.limits, setting.prompt.size),
+            expanded: false,
+            constrains: setting.output_schema.is_some(),
+        }
     }
 
     /// Follows one `CallModel`. A request that was refused as too long is a retry, and is not committed.
@@ -42,6 +49,8 @@ impl<'a> Thinker<'a> {
                     let open = self.fit.open_requests(transcript, &piece, &self.setting.open_runs);
                     return Ok(compaction(reply, &piece, transcript, open));
                 }
+                // Providers take only a part of JSON Schema. The registry checks the reply in any case.
+                (Err(Verdict::Rejected(_)), Plan::Answer(_)) if self.constrains => self.constrains = false,
                 (Err(Verdict::Stop(reason) | Verdict::Rejected(reason)), _) => return Ok(Outcome::Failure(reason)),
                 (Err(Verdict::BackOff { wait, reason }), _) => {
                     return Ok(Outcome::Backoff(Backoff { delay: Some(wire::span(wait)), reason }));
@@ -79,6 +88,8 @@ impl<'a> Thinker<'a> {
             tools: &prompt.tools,
             thinking: *thinking,
             needs_price,
+            patient: self.setting.in_map,
+            output_schema: self.setting.output_schema.as_ref().filter(|_| self.constrains),
         };
         let relay = Relay::default();
         let reply =
@@ -95,7 +106,13 @@ impl<'a> Thinker<'a> {
         let CallModel { backoffs, needs_price, .. } = *order;
         let Setting { runner, models, prompt, .. } = self.setting;
         let [messages, greeting] = [&piece.request, "Reply with OK."].map(|text| [Message::User(text.into())]);
-        let request = Request { system: Piece::SYSTEM, messages: &messages, needs_price, ..Request::default() };
+        let request = Request {
+            system: Piece::SYSTEM,
+            messages: &messages,
+            needs_price,
+            patient: self.setting.in_map,
+            ..Request::default()
+        };
         let ask = |request| runner.models.complete(&prompt.recipe.config, models, request, backoffs, |_| {});
         match ask(request).await {
             Err(Verdict::Rejected(_)) => {

@@ -106,10 +106,11 @@ async fn loopback_is_refused_however_it_is_written_until_it_is_allowed() {
 async fn a_redirect_to_a_refused_address_is_not_followed() {
     let (site, visits) = internal();
     let (inside, _site) = serve("127.0.0.1", site).await;
-    let route = crate::web::Route::new(|address| address == std::net::Ipv4Addr::new(127, 0, 0, 2));
+    let route = baton_egress::Route::new(|address| address == std::net::Ipv4Addr::new(127, 0, 0, 2));
     for target in [inside.replace("127.0.0.1", "localhost"), inside] {
         let (url, _site) = serve("127.0.0.2", Router::new().fallback(async move || Redirect::to(&target))).await;
-        let refusal = route.fetch(&baton_config::WebFetch::default(), &url).await.unwrap_err().to_string();
+        let refusal =
+            crate::web::fetch(&route, &baton_config::WebFetch::default(), &url).await.unwrap_err().to_string();
         assert!(refusal.contains("private or loopback") && !refusal.contains("127.0.0.2"), "{refusal}");
     }
     assert_eq!(visits.load(Ordering::SeqCst), 0);

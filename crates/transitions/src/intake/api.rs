@@ -8,15 +8,15 @@ use serde_json::{Value, json};
 
 use super::repeats::{self, Fingerprint};
 use crate::{
-    Agent, ApiCall, ApiCallState, BridgeArguments, CallState, Error, OpenCall, Refusal, Result, SpawnArguments,
-    Transaction, Wait, Work,
+    Agent, ApiCall, ApiCallState, BridgeArguments, CallState, Error, MapArguments, OpenCall, Refusal, Result,
+    SpawnArguments, Transaction, Wait, Work,
     error::refuse,
     run::{
         actor::Actor,
         calls, rights,
         start::{self, Outside},
     },
-    tools::{self, Acted, Call, Handler, sessions_bridge, sessions_spawn, subagents},
+    tools::{self, Acted, Call, Handler, sessions_bridge, sessions_map, sessions_spawn, subagents},
 };
 
 /// A call through the API.
@@ -30,6 +30,10 @@ pub struct Invocation {
     pub request: ApiRequest,
     /// Makes a repeat harmless.
     pub request_id: Option<RequestId>,
+    /// Where the agents work.
+    pub folders: Folders,
+    /// The caller is a model that looks in now and then.
+    pub attended: bool,
 }
 
 /// What an API caller can ask of the session tools.
@@ -41,6 +45,8 @@ pub enum ApiRequest {
     Spawn(SpawnArguments),
     /// `sessions_bridge`.
     Bridge(BridgeArguments),
+    /// `sessions_map`.
+    Map(MapArguments),
 }
 
 /// Where the result of an [`Invocation`] is.
@@ -70,6 +76,7 @@ impl ApiRequest {
             Self::Tool(tool, _) => *tool,
             Self::Spawn(_) => SessionTool::Spawn,
             Self::Bridge(_) => SessionTool::Bridge,
+            Self::Map(_) => SessionTool::Map,
         }
     }
 
@@ -82,6 +89,7 @@ impl ApiRequest {
             }
             Self::Spawn(arguments) => excerpt(&arguments.task, 200),
             Self::Bridge(arguments) => excerpt(&arguments.message, 200),
+            Self::Map(arguments) => excerpt(&arguments.each.task, 200),
         };
         format!("{}: {words}", self.tool().name())
     }
@@ -99,12 +107,13 @@ impl ApiRequest {
             }
             Self::Spawn(arguments) => json!(arguments),
             Self::Bridge(arguments) => json!(arguments),
+            Self::Map(arguments) => json!(arguments),
         }
     }
 }
 
 pub(crate) fn invoke(tx: &mut Transaction, invocation: Invocation) -> Result<Invoked> {
-    let Invocation { session, requester, request, request_id } = invocation;
+    let Invocation { session, requester, request, request_id, folders, attended } = invocation;
     let (tool, summary) = (request.tool(), request.summary());
     let mut idempotency = None;
     if let Some(id) = request_id {
@@ -128,8 +137,8 @@ pub(crate) fn invoke(tx: &mut Transaction, invocation: Invocation) -> Result<Inv
     let call_id = CallId::new("api");
     let call = ToolCall { id: call_id.clone(), name: tool.name().to_owned(), arguments: String::new() };
     let state = ApiCallState::Open(OpenCall { call, state: CallState::Started });
-    let work = Work::ApiCall(ApiCall { state, started: None, follows: false, agent: Agent::default() });
-    let outside = Outside { text: &summary, origin: Origin::Api, folders: Folders::default(), idempotency };
+    let work = Work::ApiCall(ApiCall { state, started: None, follows: false, attended, agent: Agent::default() });
+    let outside = Outside { text: &summary, origin: Origin::Api, folders, idempotency };
     let id = start::request(tx, caller, work, outside)?;
     tx.set_wait(id, Wait::Calls)?;
     // This comes first, so that the call has its answer before anything that it starts moves.
@@ -167,5 +176,6 @@ fn act(tx: &mut Transaction, call: &Call, request: ApiRequest) -> Result<Acted> 
         ApiRequest::Tool(tool, arguments) => tools::carry_out(tx, tool, call, &arguments),
         ApiRequest::Spawn(arguments) => sessions_spawn::spawn(tx, call, arguments),
         ApiRequest::Bridge(arguments) => sessions_bridge::bridge(tx, call, arguments),
+        ApiRequest::Map(arguments) => sessions_map::map(tx, call, arguments),
     }
 }

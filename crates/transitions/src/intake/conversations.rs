@@ -61,7 +61,7 @@ fn conversation_of(tx: &mut Transaction, user: &SessionKey, digests: [Digest; 2]
     if tx.find_session(user)?.is_none() {
         return Ok(user.clone());
     }
-    let key = format!("{user}~{}", tx.new_id()).parse::<SessionKey>();
+    let key = user.followed_by(&format!("~{}", tx.new_id()));
     Ok(key.map_err(|error| Reason::Invalid.refusal(error.to_string()))?)
 }
 

@@ -7,11 +7,12 @@ use super::{
     repeats::{self, Fingerprint},
 };
 use crate::{
-    Agent, AgentTask, Idempotency, Result, Transaction, Work,
+    Agent, AgentTask, Idempotency, OutputSchema, Result, Transaction, Work,
     run::{
         actor::Actor,
         corrections, inbox, questions, rights,
         start::{self, Outside},
+        typed,
     },
 };
 
@@ -45,6 +46,10 @@ pub struct Choices {
     pub model: Option<String>,
     /// The session stands for a user of a client, and the history decides which of their conversations is meant.
     pub by_messages: bool,
+    /// The shape of the last reply.
+    pub output_schema: Option<OutputSchema>,
+    /// Where the run is posted once it has ended.
+    pub callback: Option<String>,
 }
 
 /// Accepts a message and returns its run, or the run that its request id already has.
@@ -93,6 +98,8 @@ pub(super) fn start_agent(tx: &mut Transaction, request: Request, idempotency: O
     let outside = Outside { text: &text, origin, folders: choices.folders, idempotency };
     let work = Work::Agent(AgentTask::Request, Agent::default());
     let id = start::request(tx, Actor::new(session, requester), work, outside)?;
+    typed::require(tx, id, choices.output_schema)?;
+    tx.run_mut(id)?.callback = choices.callback;
     history::take(tx, id, history, is_new)?;
     let message = tx.push_pending(None, id, EntryBody::User { text, sender });
     inbox::enqueue(tx, id, message)?;
@@ -100,7 +107,16 @@ pub(super) fn start_agent(tx: &mut Transaction, request: Request, idempotency: O
 }
 
 /// Gives a live run a correction from an API caller.
-pub(crate) fn steer(tx: &mut Transaction, id: RunId, text: String, request_id: Option<RequestId>) -> Result<()> {
+pub(crate) fn steer(
+    tx: &mut Transaction,
+    id: RunId,
+    by: &Requester,
+    text: String,
+    request_id: Option<RequestId>,
+) -> Result<()> {
+    if !by.is_operator() {
+        rights::check_may_steer(tx, by, id)?;
+    }
     if let Some(request_id) = request_id
         && repeats::is_repeated_correction(tx, id, request_id, &text)?
     {
@@ -115,4 +131,11 @@ pub(crate) fn mark_answered(tx: &mut Transaction, id: RunId, text: Option<Digest
         idempotency.answered = true;
     }
     text.map_or(Ok(()), |text| conversations::note_answer(tx, id, text))
+}
+
+/// Notes that a run's caller has been answered before its end, with this many of its replies, or that it has had all.
+pub(crate) fn leave_open(tx: &mut Transaction, id: RunId, replies: Option<u32>) -> Result<()> {
+    let key = tx.run(id)?.session.clone();
+    tx.session_mut(&key)?.left_open = replies.map(|replies| (id, replies));
+    Ok(())
 }

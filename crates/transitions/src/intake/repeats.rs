@@ -24,6 +24,8 @@ impl Fingerprint {
         for (agent, folder) in named.chain(choices.folders.others.iter().map(|folder| ("", folder))) {
             digest = digest.and(agent).and(folder.path.as_os_str().as_encoded_bytes());
         }
+        let further = choices.output_schema.iter().map(ToString::to_string).chain(choices.callback.clone());
+        digest = further.fold(digest, Digest::and);
         digest = history.iter().fold(digest, |digest, earlier| digest.and(earlier.speaker.name()).and(&earlier.text));
         Self { digest, session: session.clone(), is_tool_call: false, summary: excerpt(text, 200) }
     }

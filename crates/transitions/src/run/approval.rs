@@ -3,7 +3,7 @@
 use baton_domain::{Arguments, CallId, Origin, RunId, ToolCall, ToolOutput, policy::Requester};
 use serde::{Deserialize, Serialize};
 
-use super::{calls, holds, outbox, rights};
+use super::{calls, holds, outbox, rights, waits};
 use crate::{
     Approval, ApprovalId, CallState, Deadline, Error, OpenCall, PostContent, Record, Result, Run, Transaction,
     error::refuse,
@@ -36,6 +36,13 @@ pub(crate) fn ask(tx: &mut Transaction, id: RunId, exec: &Arguments, reason: Opt
     let how = how_to_answer(code, &tx.run(id)?.source.requester);
     let question = format!("{} asks to run:\n\n{command}\n\n{how}", visible(&who));
     outbox::post_to_origin(tx, id, PostContent::Verbatim(question))?;
+    let root = tx.run(id)?.source.root;
+    if tx.find_run(root)?.and_then(Run::api_call).is_some_and(|call| call.attended) {
+        let note = format!(
+            "The work waits until an owner answers with `baton approvals approve {code}`, or in the dashboard. Tell your user; sessions_spawn_status has the result later."
+        );
+        waits::interrupt(tx, root, &serde_json::json!({"approval": {"id": code, "command": command}, "note": note}))?;
+    }
     Ok(approval)
 }
 

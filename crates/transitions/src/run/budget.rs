@@ -1,28 +1,41 @@
 //! One allowance for a request and all that it causes, and within it those that spawns give their children.
 
-use baton_domain::{RunId, Usage};
+use baton_domain::{ModelRef, RunId, Usage};
 
+use super::accounts;
 use crate::{Allowance, Result, Transaction, error::refuse};
 
 /// Counts a model call before it is made, so that parallel children cannot overshoot.
 pub(crate) fn reserve_model_call(tx: &mut Transaction, id: RunId) -> Result<()> {
-    let run = tx.run(id)?;
-    let (root, agent) = (run.source.root, run.session.agent().clone());
+    let agent = tx.run(id)?.session.agent().clone();
     tx.agent(&agent)?;
-    let allowances = allowances(tx, id)?;
-    if allowances.last().is_none_or(|(holder, ..)| *holder != root) {
-        refuse!(BudgetSpent, "the request that caused this work was deleted, and its budget with it");
-    }
-    allowances.iter().try_for_each(|(holder, allowance, spent)| check(allowance, *spent, *holder == root))?;
-    let needs_price = allowances.iter().any(|(_, allowance, _)| allowance.budget.usd.is_some());
-    for (holder, allowance, _) in allowances {
-        tx.run_mut(holder)?.allowance = Some(Allowance { reserved: allowance.reserved + 1, ..allowance });
+    let needs_price = check_room(tx, id)?;
+    for (holder, allowance, _) in allowances(tx, id)? {
+        tx.run_mut(holder)?.allowance = Some(Allowance { reserved: allowance.reserved.saturating_add(1), ..allowance });
     }
     if let Some(turn) = tx.run_mut(id)?.turn_mut() {
         turn.reserved = true;
         turn.needs_price = needs_price;
     }
     Ok(())
+}
+
+/// Refuses a run that may make no further model call. Returns whether any of its limits is in dollars.
+pub(crate) fn check_room(tx: &mut Transaction, id: RunId) -> Result<bool> {
+    let source = &tx.run(id)?.source;
+    let (root, principal) = (source.root, source.requester.principal.clone());
+    let allowances = allowances(tx, id)?;
+    if allowances.last().is_none_or(|(holder, ..)| *holder != root) {
+        refuse!(BudgetSpent, "the request that caused this work was deleted, and its budget with it");
+    }
+    allowances.iter().try_for_each(|(holder, allowance, spent)| check(allowance, *spent, *holder == root))?;
+    Ok(accounts::check(tx, &principal)? || allowances.iter().any(|(_, allowance, _)| allowance.budget.usd.is_some()))
+}
+
+/// How many more model calls a run and all below it can make.
+pub(crate) fn calls_left(tx: &mut Transaction, id: RunId) -> Result<u32> {
+    let left = |(_, allowance, _): (_, Allowance, _)| allowance.budget.model_calls.saturating_sub(allowance.reserved);
+    Ok(allowances(tx, id)?.into_iter().map(left).min().unwrap_or(0))
 }
 
 /// The allowances that a run draws on, nearest first, each with its holder and what has been spent of it.
@@ -76,11 +89,13 @@ fn check(Allowance { budget, reserved }: &Allowance, spent: Usage, is_requests: 
 }
 
 /// Adds what a model call consumed to its run, its session, and every run and session above.
-pub(crate) fn charge(tx: &mut Transaction, id: RunId, usage: Usage) -> Result<()> {
+pub(crate) fn charge(tx: &mut Transaction, id: RunId, model: Option<&ModelRef>, usage: Usage) -> Result<()> {
     let usage = Usage { model_calls: 1, ..usage };
     let run = tx.run_mut(id)?;
     run.usage += usage;
-    let key = run.session.clone();
+    let (key, principal) = (run.session.clone(), run.source.requester.principal.clone());
+    let model = model.or(run.turn().and_then(|turn| turn.model.as_ref())).cloned();
+    accounts::charge(tx, (principal, &key), model.as_ref(), usage)?;
     tx.session_mut(&key)?.usage += usage;
     // A session can appear in one lineage several times, as when two agents write to each other.
     let mut charged = vec![key];

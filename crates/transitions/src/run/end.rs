@@ -2,7 +2,7 @@
 
 use baton_domain::{CallId, RunId};
 
-use super::{concurrency, report, sites, unfinished};
+use super::{concurrency, outbox, report, sites, unfinished, watch};
 use crate::{OpenCall, Outcome, Result, RunKind, State, Transaction, Wait};
 
 /// Decides a run's outcome. It ends now, or when its `finally` steps have run.
@@ -31,12 +31,15 @@ pub(crate) fn finish(tx: &mut Transaction, id: RunId, outcome: Outcome) -> Resul
     tx.set_state(id, State::Ended(outcome, tx.now))?;
     tx.changes.ended.push(id);
     concurrency::leave(tx, id)?;
+    outbox::call_back(tx, id)?;
     let run = tx.run(id)?;
     let (key, parent, kind) = (run.session.clone(), run.parent.clone(), run.kind());
     tx.session_mut(&key)?.live.retain(|live| *live != id);
     tx.wake_session(&key);
     let Some(parent) = parent else { return Ok(()) };
-    if let Some(caller) = tx.find_session_mut(&parent.session)?.filter(|_| kind == RunKind::Spawn) {
+    if let Some(caller) =
+        tx.find_session_mut(&parent.session)?.filter(|_| kind == RunKind::Spawn && parent.item.is_none())
+    {
         caller.live_spawns = caller.live_spawns.saturating_sub(1);
     }
     let receipt = tx.run(id)?.receipt.clone();
@@ -46,6 +49,7 @@ pub(crate) fn finish(tx: &mut Transaction, id: RunId, outcome: Outcome) -> Resul
         above.receipt.add(&receipt);
     }
     release_upwards(tx, id)?;
+    watch::notice_end(tx, &parent.session, id)?;
     report::to_parent(tx, id, &parent)
 }
 

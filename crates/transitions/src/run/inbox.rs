@@ -17,7 +17,9 @@ pub(crate) fn enqueue(tx: &mut Transaction, id: RunId, message: Mailbox) -> Resu
 pub(super) fn enqueue_first(tx: &mut Transaction, id: RunId, task: Mailbox) -> Result<()> {
     let key = wait_for_turn(tx, id)?;
     let session = tx.session_mut(&key)?;
-    session.inbox.push_front(Waiting::Start(id, task));
+    // A note, such as the retraction of an earlier attempt, must be read before the task.
+    let notes = session.inbox.iter().take_while(|item| matches!(item, Waiting::Notes(_))).count();
+    session.inbox.insert(notes, Waiting::Start(id, task));
     session.latest = Some(id);
     Ok(())
 }

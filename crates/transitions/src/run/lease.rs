@@ -8,7 +8,7 @@ use baton_domain::{
     site::Site,
 };
 
-use super::{actor::Actor, calls, corrections, model_chain, results, rights, turn};
+use super::{actor::Actor, calls, corrections, model_chain, results, rights, turn, typed};
 use crate::{CallState, Cause, Lease, Result, Source, Transaction, Wait};
 
 /// A run that loses this many runners in a row, without a commit between, is taken to be what kills them.
@@ -32,6 +32,10 @@ pub struct Assignment {
     pub root_session: SessionKey,
     /// The session was spawned.
     pub subagent: bool,
+    /// The run works for an item of a map.
+    pub in_map: bool,
+    /// The schema that its last reply must fit, as JSON.
+    pub output_schema: Option<String>,
     /// The prompt may hold the owner's personal files.
     pub private: bool,
     /// The only skills that the request's chat gets. Absent: it sets no limit.
@@ -113,7 +117,7 @@ pub(crate) fn grant(tx: &mut Transaction, id: RunId, runner: RunnerId) -> Result
     run.attempts.epoch = run.attempts.epoch.next();
     run.timeline.started.get_or_insert(now);
     let lease = Lease { run: id, epoch: run.attempts.epoch };
-    let Source { root, session: root_session, folders, trace, .. } = run.source.clone();
+    let Source { root, session: root_session, folders, trace, in_map, .. } = run.source.clone();
     if let Some(turn) = run.turn_mut() {
         turn.model = models.first().cloned();
     }
@@ -128,6 +132,8 @@ pub(crate) fn grant(tx: &mut Transaction, id: RunId, runner: RunnerId) -> Result
         root,
         root_session,
         subagent: prompt.subagent,
+        in_map,
+        output_schema: typed::schema(tx, id)?,
         site: session.site.clone(),
         named_folder: prompt.folder,
         private: session.requester.is_private(),

@@ -7,8 +7,10 @@
 //!
 //! The other modules can hold it up or cut it short on the way.
 
+pub(crate) mod accounts;
 pub(crate) mod actor;
 pub(crate) mod approval;
+pub(crate) mod attention;
 pub(crate) mod backoff;
 pub(crate) mod budget;
 pub(crate) mod calls;
@@ -19,8 +21,10 @@ pub(crate) mod concurrency;
 pub(crate) mod corrections;
 pub(crate) mod cycles;
 pub(crate) mod end;
+pub(crate) mod fork;
 mod holds;
 pub(crate) mod inbox;
+pub(crate) mod items;
 pub(crate) mod join;
 pub(crate) mod lease;
 pub(crate) mod loops;
@@ -31,6 +35,7 @@ pub(crate) mod replies;
 mod report;
 pub(crate) mod results;
 pub(crate) mod rights;
+pub(crate) mod schema;
 pub(crate) mod sessions;
 pub(crate) mod sites;
 pub(crate) mod start;
@@ -38,8 +43,13 @@ pub(crate) mod threads;
 pub(crate) mod timers;
 pub(crate) mod tree;
 pub(crate) mod turn;
+pub(crate) mod typed;
 pub(crate) mod unfinished;
 pub(crate) mod waits;
+pub(crate) mod watch;
 
+pub use accounts::SigningSecret;
+pub use items::ItemResult;
 pub use lease::{Action, Assignment, Directive};
 pub use rights::model_chain;
+pub use schema::OutputSchema;

@@ -35,6 +35,18 @@ pub(crate) fn notify(tx: &mut Transaction, to: &ChatAddress, notice: String) -> 
     queue(tx, Destination { chat: to.clone(), thread_of: None }, None, PostContent::Verbatim(notice))
 }
 
+/// Queues the callback of a run that has ended, if it has one. Each has a lane of its own.
+pub(super) fn call_back(tx: &mut Transaction, id: RunId) -> Result<()> {
+    let run = tx.run(id)?;
+    let Some(url) = run.callback.clone() else { return Ok(()) };
+    let host = url.split('/').nth(2).and_then(|authority| authority.rsplit('@').next()).unwrap_or_default();
+    let account = run.source.requester.principal.name().to_owned();
+    let chat = ChatAddress { platform: Platform("callback".to_owned()), account, chat: host.to_owned(), thread: None };
+    let to = Destination { chat, thread_of: None };
+    tx.changes.posts.push(Post { to, lane: id.to_string(), run: Some(id), content: PostContent::Callback(url) });
+    Ok(())
+}
+
 /// Puts a post into the outbox, behind the others for the same place.
 fn queue(tx: &mut Transaction, to: Destination, run: Option<RunId>, content: PostContent) -> Result<()> {
     let lane = lane_of(tx, &to)?;

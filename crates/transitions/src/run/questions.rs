@@ -6,7 +6,7 @@ use baton_domain::{AgentMessageKind, CallId, EntryBody, RunId, SessionKey, ToolO
 use serde_json::json;
 
 use super::{calls, corrections, holds, waits};
-use crate::{CallState, Deadline, OnEnd, Question, Result, Transaction, Work, error::refuse};
+use crate::{ApiCall, CallState, Deadline, OnEnd, Question, Result, Transaction, Work, error::refuse};
 
 const PATIENCE: Duration = Duration::from_secs(15 * 60);
 
@@ -14,7 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(15 * 60);
 enum Listener {
     /// A run that takes turns.
     Model(RunId),
-    /// A call through the API, whose caller waits for its result.
+    /// A call through the API, whose caller waits for its result or will look for it.
     Caller(RunId),
 }
 
@@ -49,11 +49,13 @@ fn listener(tx: &mut Transaction, id: RunId) -> Result<Option<Listener>> {
     while let Some(link) = tx.run(below)?.parent.clone() {
         let Some(above) = tx.find_run(link.run)?.filter(|run| !run.is_closed()) else { break };
         match (&above.work, above.join(link.join).map(|join| &join.on_end)) {
-            (Work::Flow(_), _) => below = above.id,
+            (Work::Flow(_) | Work::Map(_), _) => below = above.id,
             (Work::Agent(..), _) | (Work::ApiCall(_), Some(OnEnd::Wake(_))) => {
                 return Ok(Some(Listener::Model(above.id)));
             }
-            (Work::ApiCall(_), Some(OnEnd::Answer(_))) => return Ok(Some(Listener::Caller(above.id))),
+            (Work::ApiCall(ApiCall { attended: true, .. }), _) | (Work::ApiCall(_), Some(OnEnd::Answer(_))) => {
+                return Ok(Some(Listener::Caller(above.id)));
+            }
             _ => break,
         }
     }

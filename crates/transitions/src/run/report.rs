@@ -2,7 +2,7 @@
 
 use baton_domain::{Announcement, Ending, EntryBody, RunId};
 
-use super::{calls, inbox, join, outbox, replies, results, threads, unfinished};
+use super::{calls, inbox, items, join, outbox, replies, results, threads, unfinished};
 use crate::{OnEnd, Parent, PostContent, Result, Transaction, Work};
 
 /// Does what its join says with a run that has just ended.
@@ -14,7 +14,10 @@ pub(super) fn to_parent(tx: &mut Transaction, id: RunId, parent: &Parent) -> Res
     // Retention may have removed a parent that ended long ago. Its session still hears of the child.
     match on_end.unwrap_or(OnEnd::Note) {
         OnEnd::Nothing => Ok(()),
-        OnEnd::Step => record_step(tx, parent.run, id),
+        OnEnd::Step => match parent.item {
+            Some(number) => items::record(tx, parent.run, number, id),
+            None => record_step(tx, parent.run, id),
+        },
         OnEnd::Answer(call) => {
             let output = results::for_waiting_call(tx, id)?;
             calls::close(tx, parent.run, &call, output, None)

@@ -3,21 +3,21 @@
 use baton_domain::{Announcement, Ending, FinallyReport, Receipt, RunId, SessionKind, ToolOutput, text::excerpt};
 use serde_json::{Value, json};
 
-use super::{oversize::within_limit, replies, unfinished};
-use crate::{Pattern, Result, Transaction};
+use super::{items, oversize::within_limit, replies, typed, unfinished};
+use crate::{Delivery, Pattern, Result, Transaction};
 
 /// A run's last reply or, for a flow, its outcome with every step.
 pub(crate) fn text(tx: &mut Transaction, id: RunId) -> Result<String> {
-    match flow_json(tx, id)? {
+    match composite_json(tx, id)? {
         Some(outcome) => Ok(outcome.to_string()),
         None => replies::last(tx, id),
     }
 }
 
-/// The result of `sessions_bridge`, if the run is a flow. One that is still at work gives the steps so far.
-pub(super) fn flow_json(tx: &mut Transaction, id: RunId) -> Result<Option<Value>> {
+/// The result of `sessions_bridge` or `sessions_map`, if the run is one. One that is still at work gives what it has.
+pub(super) fn composite_json(tx: &mut Transaction, id: RunId) -> Result<Option<Value>> {
     let run = tx.run(id)?;
-    let Some(flow) = run.flow().cloned() else { return Ok(None) };
+    let Some(flow) = run.flow().cloned() else { return items::to_json(tx, id, 0) };
     let (status, error) = (run.ending().map_or("timeout", Ending::as_str), run.error().map(str::to_owned));
     let mut result = json!({"status": status, "runId": id, "reply": replies::last(tx, id)?});
     if let Some(error) = error {
@@ -42,7 +42,7 @@ pub(super) fn flow_json(tx: &mut Transaction, id: RunId) -> Result<Option<Value>
 /// A flow's outcome for a person, if the run is one. A ping-pong, in which the caller is a member, is not for people.
 pub(super) fn flow_in_words(tx: &mut Transaction, id: RunId) -> Result<Option<String>> {
     let Some(run) = tx.find_run(id)? else { return Ok(None) };
-    let Some(flow) = run.flow().cloned() else { return Ok(None) };
+    let Some(flow) = run.flow().cloned() else { return Ok(run.map().map(|map| map.summary())) };
     if flow.members.iter().any(|member| member.session == run.session) {
         return Ok(Some(String::new()));
     }
@@ -58,7 +58,7 @@ pub(super) fn flow_in_words(tx: &mut Transaction, id: RunId) -> Result<Option<St
 
 /// The result of a send or bridge that ended while its caller waited.
 pub(super) fn for_waiting_call(tx: &mut Transaction, id: RunId) -> Result<ToolOutput> {
-    let mut result = match flow_json(tx, id)? {
+    let mut result = match composite_json(tx, id)? {
         Some(outcome) => outcome,
         None => {
             let reply = replies::last(tx, id)?;
@@ -100,6 +100,7 @@ pub(crate) fn receipt(tx: &mut Transaction, id: RunId) -> Result<Receipt> {
 
 /// Adds a run's receipt to a tool's result and, if the run stopped short, its progress and the way to go on.
 pub(crate) fn add_proof(tx: &mut Transaction, id: RunId, result: &mut Value) -> Result<()> {
+    typed::add_value(tx, id, result)?;
     let (receipt, progress) = (receipt(tx, id)?, unfinished::progress(tx, id)?);
     let run = tx.run(id)?;
     if !receipt.is_empty() {
@@ -128,7 +129,11 @@ pub(crate) fn finally_reports(tx: &mut Transaction, id: RunId) -> Result<Vec<Fin
 
 /// The record of the end of a run that has just ended.
 pub(super) fn announcement(tx: &mut Transaction, id: RunId) -> Result<Announcement> {
-    let (result, finally, now) = (within_limit(text(tx, id)?), finally_reports(tx, id)?, tx.now);
+    let run = tx.run(id)?;
+    // No model waits for the results of such a map, and each later call in its session would pay for them.
+    let is_unread = run.map().is_some() && run.parent.as_ref().is_some_and(|it| it.delivery != Delivery::Wake);
+    let result = if is_unread { replies::last(tx, id)? } else { within_limit(text(tx, id)?) };
+    let (finally, now) = (finally_reports(tx, id)?, tx.now);
     let (receipt, progress) = (receipt(tx, id)?, unfinished::progress(tx, id)?);
     let run = tx.run(id)?;
     Ok(Announcement {
@@ -143,6 +148,7 @@ pub(super) fn announcement(tx: &mut Transaction, id: RunId) -> Result<Announceme
         usage: run.total_usage,
         finally,
         posted: false,
+        typed: run.is_typed() && run.ending() == Some(Ending::Ok),
         progress,
         receipt,
     })

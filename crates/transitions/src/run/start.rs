@@ -70,7 +70,15 @@ pub(crate) fn request(tx: &mut Transaction, actor: Actor, work: Work, outside: O
     let id = RunId(tx.new_id());
     let Actor { session, requester } = actor;
     let Outside { text, origin, folders, idempotency } = outside;
-    let source = Source { root: id, session: session.key.clone(), origin, requester, folders, trace: tx.trace.clone() };
+    let source = Source {
+        root: id,
+        session: session.key.clone(),
+        origin,
+        requester,
+        folders,
+        trace: tx.trace.clone(),
+        in_map: false,
+    };
     let mut run = Run::new(id, session.key.clone(), source, work, text, tx.now);
     run.idempotency = idempotency;
     run.allowance = Some(Allowance { budget: agent.budget, reserved: 0 });
@@ -85,20 +93,23 @@ pub(crate) fn child(tx: &mut Transaction, parent: RunId, child: Child) -> Result
     above.busy_children += 1;
     let delivery = match child.join.on_end {
         OnEnd::Post => Delivery::Post,
-        OnEnd::Note => Delivery::Note,
+        OnEnd::Note | OnEnd::Stream => Delivery::Note,
         OnEnd::Answer(_) if above.turn().is_none() => Delivery::Note,
         _ => Delivery::Wake,
     };
     let join = join::add_member(above, child.join);
-    let link = Parent { run: parent, session: above.session.clone(), join, nesting: nesting(above) + 1, delivery };
+    let link =
+        Parent { run: parent, session: above.session.clone(), join, nesting: nesting(above) + 1, delivery, item: None };
+    let is_item = above.map().is_some();
     let inherited = above.source.clone();
     let Actor { session, requester } = Actor::new(child.session, inherited.requester);
-    let source = Source { requester, trace: trace.or(inherited.trace), ..inherited };
+    let source =
+        Source { requester, trace: trace.or(inherited.trace), in_map: inherited.in_map || is_item, ..inherited };
 
     let mut run = Run::new(id, session.key.clone(), source, child.work, child.text, tx.now);
     let caller = tx.session_mut(&link.session)?;
     caller.busy_children += 1;
-    caller.live_spawns += u32::from(run.kind() == RunKind::Spawn);
+    caller.live_spawns += u32::from(run.kind() == RunKind::Spawn && !is_item);
     run.parent = Some(link);
     store(tx, run, session, child.timeout)
 }
@@ -134,9 +145,10 @@ fn store(tx: &mut Transaction, mut run: Run, session: Session, timeout: Option<D
                 .or_else(|| model_chain(tx.policy, &session).into_iter().next())
         }
         Work::Flow(flow) => run.label = Some(flow.pattern.name().to_owned()),
+        Work::Map(_) => run.label = Some("map".to_owned()),
         Work::ApiCall(_) | Work::Command => {}
     }
-    tx.open_session(Session { principal: run.source.requester.principal.clone(), ..session })?;
+    tx.open_session(session)?;
     tx.session_mut(&run.session)?.live.push(id);
     tx.insert_run(run);
     Ok(id)

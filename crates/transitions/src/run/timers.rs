@@ -5,7 +5,7 @@ use baton_domain::{RunId, ToolOutput};
 use super::{
     backoff, calls,
     cancel::{self, Stop},
-    questions, waits,
+    questions, waits, watch,
 };
 use crate::{CallState, Clock, Deadline, Result, Transaction, Wait};
 
@@ -38,6 +38,7 @@ pub(crate) fn fire(tx: &mut Transaction, id: RunId) -> Result<()> {
         let silence = ToolOutput::failure("forbidden", "nobody approved this command in time, so it did not run");
         calls::close(tx, id, &call, silence, None)?;
     }
+    watch::answer(tx, id, |watch| is_due(watch.expires))?;
     joins.into_iter().try_for_each(|join| waits::time_out(tx, id, join))
 }
 
@@ -60,6 +61,7 @@ fn allow_for_outages(tx: &mut Transaction, id: RunId) -> Result<()> {
         match &mut open.state {
             CallState::Asking(approval) => postpone(&mut approval.expires)?,
             CallState::Questioning(question) => postpone(&mut question.expires)?,
+            CallState::Watching(watch) => postpone(&mut watch.expires)?,
             _ => {}
         }
     }

@@ -62,11 +62,16 @@ pub(crate) fn open_sends(tx: &mut Transaction, parent: &Session) -> Result<Vec<R
     own_children(tx, parent, RunKind::Send)
 }
 
+/// A session's maps that have not ended.
+pub(crate) fn open_maps(tx: &mut Transaction, parent: &Session) -> Result<Vec<RunId>> {
+    own_children(tx, parent, RunKind::Map)
+}
+
 fn own_children(tx: &mut Transaction, parent: &Session, kind: RunKind) -> Result<Vec<RunId>> {
     let mut children = Vec::new();
     for id in tx.busy_children_of_session(&parent.key)? {
         let run = tx.run(id)?;
-        if run.kind() == kind && run.ending().is_none() {
+        if run.kind() == kind && run.ending().is_none() && run.parent.as_ref().is_some_and(|it| it.item.is_none()) {
             children.push(id);
         }
     }
@@ -78,7 +83,7 @@ pub(crate) fn delegated_runs(tx: &mut Transaction, parent: &Session) -> Result<V
     let kept = latest_children(tx, parent, SessionKind::Other)?.into_iter().filter(|kept| kept.length > kept.reset_at);
     let sessions = subagents(tx, parent)?.into_iter().chain(kept);
     let mut runs: Vec<_> = sessions.filter_map(|child| child.live.first().copied().or(child.latest)).collect();
-    for send in open_sends(tx, parent)? {
+    for send in open_sends(tx, parent)?.into_iter().chain(open_maps(tx, parent)?) {
         if !runs.contains(&send) {
             runs.push(send);
         }

@@ -3,7 +3,7 @@
 use baton_domain::{RunId, ToolOutput};
 use serde_json::{Value, json};
 
-use super::{calls, join, results};
+use super::{calls, join, results, watch};
 use crate::{CallState, JoinId, OnEnd, Rest, Result, Transaction};
 
 const WAKES: &str =
@@ -36,7 +36,7 @@ pub(crate) fn interrupt(tx: &mut Transaction, id: RunId, fields: &Value) -> Resu
         }
         end(tx, id, join_id, fields)?;
     }
-    Ok(())
+    watch::answer(tx, id, |_| true)
 }
 
 /// Interrupts the waits of a turn that has something urgent to read.
@@ -55,7 +55,7 @@ fn end(tx: &mut Transaction, id: RunId, join_id: JoinId, fields: &Value) -> Resu
         && let Some(open) = run.calls().iter().find(|open| open.call.id == call)
         && let CallState::Awaiting(target) = open.state
     {
-        let mut result = match results::flow_json(tx, target)? {
+        let mut result = match results::composite_json(tx, target)? {
             Some(steps_so_far) => steps_so_far,
             None => json!({"status": "timeout", "runId": target, "sessionKey": tx.run(target)?.session}),
         };

@@ -40,7 +40,9 @@ impl Run {
     pub fn activity(&self) -> Option<String> {
         let turn = self.turn();
         Some(match (self.phase()?, self.wait()?) {
-            (Phase::Queued, Wait::Place(_)) => "waiting for a place under maxConcurrent".to_owned(),
+            (Phase::Queued, Wait::Place(_)) => {
+                "waiting for a place under maxConcurrent or maxChildrenPerAgent".to_owned()
+            }
             (Phase::Queued, Wait::Turn) => "waiting for its session's turn".to_owned(),
             (Phase::Queued, _) => "waiting for a runner".to_owned(),
             (Phase::Model, _) => match turn.and_then(|turn| turn.model.as_ref()) {
@@ -67,11 +69,13 @@ impl Run {
             (Phase::Backoff, _) => {
                 format!("waiting to retry ({})", turn.and_then(|turn| turn.setback.as_deref()).unwrap_or("a failure"))
             }
+            (Phase::Agents, _) if self.map().is_some() => self.map()?.summary(),
             (Phase::Agents, _) if self.api_call().and_then(ApiCall::followed).is_some() => {
                 "waiting for the work that it started".to_owned()
             }
             (Phase::Agents, _) => match self.joins.iter().filter(|it| it.on_end.is_awaited()).map(Join::open).sum() {
-                1u32 => "waiting for 1 agent".to_owned(),
+                0u32 => "waiting for any of its agents".to_owned(),
+                1 => "waiting for 1 agent".to_owned(),
                 count => format!("waiting for {count} agents"),
             },
         })

@@ -56,6 +56,12 @@ pub struct Agent {
     /// Its place under `maxConcurrent`, or in the queue for one.
     #[serde(skip_serializing_if = "is_default")]
     pub place: Option<Place>,
+    /// The same under its parent's `maxChildrenPerAgent`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub place_among_siblings: Option<Place>,
+    /// The shape that its last reply must have.
+    #[serde(skip_serializing_if = "is_default")]
+    pub typed: Option<Box<Typed>>,
     /// Its replies also go to its session's own chat thread.
     #[serde(skip_serializing_if = "is_default")]
     pub threaded: bool,
@@ -233,6 +239,15 @@ impl Checks {
     }
 }
 
+/// An `outputSchema`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Typed {
+    /// The schema, as JSON.
+    pub schema: Content,
+    /// How often a wrong value has gone back to the model.
+    pub retries: u32,
+}
+
 /// A background command.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Process {
@@ -247,6 +262,11 @@ pub struct Process {
 }
 
 impl Agent {
+    /// Whether it has a place under any limit, or waits for one.
+    pub fn has_place(&self) -> bool {
+        self.place.is_some() || self.place_among_siblings.is_some()
+    }
+
     /// The calls of its turn or, between turns, of its command, its checks or its `finally` steps.
     pub(super) fn calls(&self) -> &[OpenCall] {
         match (&self.turn, &self.process, &self.checks) {

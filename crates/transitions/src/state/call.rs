@@ -36,6 +36,8 @@ pub enum CallState {
     Started,
     /// It has started this run, and a join will answer it.
     Awaiting(RunId),
+    /// It waits for the end of any of some runs.
+    Watching(Watch),
 }
 
 /// A question to a person.
@@ -62,6 +64,17 @@ pub struct Question {
     pub held: Vec<RunId>,
 }
 
+/// What a call of `agents_wait` waits for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Watch {
+    /// The runs.
+    pub runs: Vec<RunId>,
+    /// The ids that name none of the caller's children.
+    pub unknown: Vec<String>,
+    /// When it stops waiting.
+    pub expires: Deadline,
+}
+
 /// Names an approval. It is short enough to type.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ApprovalId(pub(crate) String);
@@ -78,6 +91,9 @@ pub struct ApiCall {
     /// since it will never take a turn.
     #[serde(default, skip_serializing_if = "is_default")]
     pub follows: bool,
+    /// Its caller is a model that looks in now and then, and so is told of approvals and can answer questions.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attended: bool,
     /// The turns that it takes if it asked to be woken, or is steered.
     #[serde(default, skip_serializing_if = "is_default")]
     pub agent: Agent,

@@ -1,5 +1,6 @@
 //! What is stored. These types are the storage format: `crates/store/src/format` says how to change one.
 
+mod account;
 mod activity;
 mod agent;
 mod call;
@@ -7,21 +8,24 @@ mod child;
 mod flow;
 mod join;
 mod mailbox;
+mod map;
 mod post;
 mod progress;
 mod replies;
 mod run;
 mod session;
 
+pub use account::{ApiKey, Spending};
 pub use activity::Phase;
 pub use agent::{
-    Agent, AgentTask, Checks, FailedCall, Finally, FinallyStep, Opening, Place, Process, Turn, Verdict, Warned,
+    Agent, AgentTask, Checks, FailedCall, Finally, FinallyStep, Opening, Place, Process, Turn, Typed, Verdict, Warned,
 };
-pub use call::{ApiCall, ApiCallState, Approval, ApprovalId, CallState, OpenCall, Question, Started};
+pub use call::{ApiCall, ApiCallState, Approval, ApprovalId, CallState, OpenCall, Question, Started, Watch};
 pub use child::{Checkout, CheckoutState, ForkedPrompt, OutsideTurn, Outsider};
 pub use flow::{DebateEnd, Flow, FlowStep, Member, Pattern};
 pub use join::{Join, JoinId, OnEnd, Rest, Until};
 pub use mailbox::{Mailbox, MailboxId, PendingMessage};
+pub use map::{Item, Map};
 pub use post::{BotId, Destination, Post, PostContent};
 pub use progress::{Cause, Clock, Deadline, Failure, Lease, Outcome, State, Wait};
 pub use replies::Replies;

@@ -30,6 +30,8 @@ pub enum PostContent {
     Verbatim(String),
     /// Opens a thread with this title, and binds it to `thread_of`.
     OpenThread(String),
+    /// Posts the run, as JSON, to this URL. The registry does that itself.
+    Callback(String),
 }
 
 /// Names a bot: `platform:account`.

@@ -14,8 +14,8 @@ use baton_domain::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Agent, AgentTask, ApiCall, ApiCallState, Approval, CallState, Clock, Failure, Flow, Join, JoinId, Lease, OpenCall,
-    Outcome, Phase, Process, Question, Replies, State, Turn, Wait, is_default,
+    Agent, AgentTask, ApiCall, ApiCallState, Approval, CallState, Clock, Failure, Flow, Join, JoinId, Lease, Map,
+    OpenCall, Outcome, Phase, Process, Question, Replies, State, Turn, Wait, is_default,
 };
 
 /// A run.
@@ -91,6 +91,9 @@ pub struct Run {
     /// Its origin has been told that a provider makes it wait. Only the root uses this.
     #[serde(default, skip_serializing_if = "is_default")]
     pub told_of_wait: bool,
+    /// Where it is posted once it has ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub callback: Option<String>,
 }
 
 /// The kinds of work.
@@ -101,6 +104,8 @@ pub enum Work {
     Agent(AgentTask, Agent),
     /// Relaying among sessions, which takes no turn of its own.
     Flow(Flow),
+    /// One child for each of many items. It takes no turn of its own either.
+    Map(Box<Map>),
     /// A session tool that was called through the API.
     ApiCall(ApiCall),
     /// A slash command, which is answered at once.
@@ -124,6 +129,8 @@ pub enum RunKind {
     Command,
     /// A background command.
     Process,
+    /// `sessions_map`.
+    Map,
 }
 
 /// A request from outside. It is fixed at acceptance, and every run that the request causes has a copy.
@@ -144,6 +151,9 @@ pub struct Source {
     /// The W3C trace context that its spans belong under.
     #[serde(default, skip_serializing_if = "is_default")]
     pub trace: Option<String>,
+    /// The run works for an item of a map, so it gives way to other work, and outlasts any rate limit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub in_map: bool,
 }
 
 /// The run that started another.
@@ -160,6 +170,9 @@ pub struct Parent {
     /// How the child's result was meant to arrive. The join is gone by the time that the child is resumed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub delivery: Delivery,
+    /// The number of its item, if that run is a map.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub item: Option<u32>,
 }
 
 /// How a child's result reaches its parent.
@@ -250,6 +263,7 @@ impl Run {
             resumes: None,
             resumed_by: None,
             told_of_wait: false,
+            callback: None,
             joins: Vec::new(),
             busy_children: 0,
             replies: Replies::default(),
@@ -285,6 +299,7 @@ impl Run {
             Work::Agent(AgentTask::Spawn, _) => RunKind::Spawn,
             Work::Agent(AgentTask::Send, _) => RunKind::Send,
             Work::Flow(_) => RunKind::Bridge,
+            Work::Map(_) => RunKind::Map,
             Work::ApiCall(_) => RunKind::ToolCall,
             Work::Command | Work::Agent(AgentTask::Tidy, _) => RunKind::Command,
             Work::Agent(AgentTask::Process, _) => RunKind::Process,
@@ -351,14 +366,14 @@ impl Run {
     pub fn agent(&self) -> Option<&Agent> {
         match &self.work {
             Work::Agent(_, agent) | Work::ApiCall(ApiCall { agent, .. }) => Some(agent),
-            Work::Flow(_) | Work::Command => None,
+            Work::Flow(_) | Work::Map(_) | Work::Command => None,
         }
     }
 
     pub(crate) fn agent_mut(&mut self) -> Option<&mut Agent> {
         match &mut self.work {
             Work::Agent(_, agent) | Work::ApiCall(ApiCall { agent, .. }) => Some(agent),
-            Work::Flow(_) | Work::Command => None,
+            Work::Flow(_) | Work::Map(_) | Work::Command => None,
         }
     }
 
@@ -381,6 +396,25 @@ impl Run {
         if let Work::Flow(flow) = &self.work { Some(flow) } else { None }
     }
 
+    /// Its counts and the pattern of its children, if it is a map.
+    pub fn map(&self) -> Option<&Map> {
+        if let Work::Map(map) = &self.work { Some(map) } else { None }
+    }
+
+    pub(crate) fn map_mut(&mut self) -> Option<&mut Map> {
+        if let Work::Map(map) = &mut self.work { Some(map) } else { None }
+    }
+
+    /// Whether it only directs other runs, as a flow and a map do.
+    pub fn is_composite(&self) -> bool {
+        matches!(self.work, Work::Flow(_) | Work::Map(_))
+    }
+
+    /// Whether its last reply must fit a schema.
+    pub fn is_typed(&self) -> bool {
+        self.agent().is_some_and(|agent| agent.typed.is_some())
+    }
+
     /// Its call, if it was made through the API.
     pub fn api_call(&self) -> Option<&ApiCall> {
         if let Work::ApiCall(call) = &self.work { Some(call) } else { None }
@@ -398,7 +432,7 @@ impl Run {
         match &mut self.work {
             Work::ApiCall(ApiCall { state: ApiCallState::Open(call), .. }) => std::slice::from_mut(call),
             Work::Agent(_, agent) | Work::ApiCall(ApiCall { agent, .. }) => agent.calls_mut(),
-            Work::Flow(_) | Work::Command => &mut [],
+            Work::Flow(_) | Work::Map(_) | Work::Command => &mut [],
         }
     }
 
@@ -454,6 +488,9 @@ impl Run {
         let waits = self.joins.iter().filter_map(|join| join.deadline);
         let deadlines = waits.chain(self.approvals().map(|approval| approval.expires)).chain(own);
         let deadlines = deadlines.chain(self.question().map(|question| question.expires));
+        let watch =
+            |open: &OpenCall| if let CallState::Watching(watch) = &open.state { Some(watch.expires) } else { None };
+        let deadlines = deadlines.chain(self.calls().iter().filter_map(watch));
         let retry = if let Some(Wait::Backoff(until)) = self.wait() { Some(until) } else { None };
         deadlines.map(|deadline| deadline.at).chain(retry).min()
     }

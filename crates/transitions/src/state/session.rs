@@ -97,6 +97,12 @@ pub struct Session {
     /// What a client that keeps its own history has of this conversation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client_copy: Option<ClientCopy>,
+    /// Its runs that may be in a call of `agents_wait`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub watchers: Vec<RunId>,
+    /// The run whose caller was answered before its end, and how many of its replies that caller has had.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub left_open: Option<(RunId, u32)>,
 }
 
 /// A conversation as a client has it: its own messages, and the answers that reached it.
@@ -138,8 +144,8 @@ impl Session {
     /// A session in which nothing has happened.
     pub fn new(key: SessionKey, now: Timestamp) -> Self {
         Self {
+            principal: key.principal(),
             key,
-            principal: Principal::default(),
             label: None,
             parent: None,
             depth: 0,
@@ -172,6 +178,8 @@ impl Session {
             delegated_usage: Usage::default(),
             instructions: None,
             client_copy: None,
+            watchers: Vec::new(),
+            left_open: None,
         }
     }
 

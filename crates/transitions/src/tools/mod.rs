@@ -11,6 +11,7 @@ mod suggestions;
 use baton_domain::{Arguments, CallId, RunId, ToolCall, ToolOutput, site::own_calls, tools::SessionTool};
 use serde_json::{Value, json};
 pub use sessions_bridge::{BridgeArguments, PatternName};
+pub use sessions_map::MapArguments;
 pub use spawning::{Attached, Deliver, SpawnArguments, Stay};
 
 use crate::{

@@ -24,7 +24,7 @@ const CHILDREN: usize = 1000;
 fn session_of_agent(tx: &mut Transaction, caller: &Actor, agent: &AgentId) -> Result<Session> {
     let for_guest = caller.requester.is_guest();
     if caller.key.kind() == SessionKind::Main && !for_guest {
-        return tx.session_or_new(&SessionKey::main(agent));
+        return tx.session_or_new(&SessionKey::main(agent).of(&caller.key.principal()));
     }
     if let Some(keeper) = caller.parent.as_ref().filter(|keeper| !caller.is_spawned() && keeper.agent() == agent) {
         return tx.session_or_new(keeper);
@@ -63,6 +63,7 @@ pub(super) fn is_below(tx: &mut Transaction, session: &Session, ancestor: &Sessi
 fn sees(tx: &mut Transaction, caller: &Actor, other: &Session) -> Result<bool> {
     Ok(match rights::visibility(tx.policy, caller) {
         _ if caller.key == other.key => true,
+        _ if caller.key.principal() != other.key.principal() => false,
         Visibility::Own => false,
         Visibility::All => true,
         Visibility::Agent if caller.key.agent() == other.key.agent() => true,
@@ -107,7 +108,11 @@ pub(super) fn sessions(tx: &mut Transaction, caller: &Actor, query: &SessionQuer
             Visibility::Tree | Visibility::Own => false,
         };
         if whole && query.agent.as_ref().is_none_or(|wanted| wanted == agent) {
-            found.extend(tx.sessions(&SessionQuery { agent: Some(agent.clone()), ..query.clone() })?);
+            found.extend(tx.sessions(&SessionQuery {
+                agent: Some(agent.clone()),
+                principal: Some(caller.key.principal()),
+                ..query.clone()
+            })?);
         }
     }
     let mut reached = Vec::new();
@@ -135,6 +140,7 @@ pub(super) fn by_name(tx: &mut Transaction, caller: &Actor, name: &str) -> Resul
 }
 
 fn by_key(tx: &mut Transaction, caller: &Actor, key: &SessionKey) -> Result<Session> {
+    let key = &key.clone().of(&caller.key.principal());
     let found = match tx.find_session(key)?.cloned() {
         None if *key == caller.key => Some(caller.session.clone()),
         None if key.kind() == SessionKind::Main && tx.policy.agent(key.agent()).is_some() => {

@@ -7,7 +7,7 @@ use super::{Handler, reach};
 use crate::{
     Result, Transaction,
     error::refuse,
-    run::{actor::Actor, results},
+    run::{actor::Actor, items, results},
 };
 
 pub(super) const HANDLER: Handler = Handler::Read(read);
@@ -25,7 +25,11 @@ fn read(tx: &mut Transaction, caller: &Actor, arguments: &Arguments) -> Result<V
         Some(_) => None,
         None => {
             let run = reach::readable_run(tx, caller, id.parse().ok())?;
-            Some(results::text(tx, run.id)?)
+            let from_item = arguments.count("item").and_then(|number| number.try_into().ok());
+            match from_item {
+                Some(from) => items::to_json(tx, run.id, from)?.map(|results| results.to_string()),
+                None => Some(results::text(tx, run.id)?),
+            }
         }
     };
     let Some(whole) = whole else {

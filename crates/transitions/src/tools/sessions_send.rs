@@ -7,12 +7,12 @@ use serde_json::json;
 
 use super::{Acted, Call, Handler, reach};
 use crate::{
-    Deadline, Join, Member, OnEnd, Pattern, Rest, Result, Session, Started, Transaction,
+    Deadline, Join, Member, OnEnd, OutputSchema, Pattern, Rest, Result, Session, Started, Transaction,
     error::refuse,
     run::{
         actor::Actor,
         cycles::{self, Event},
-        questions, rights, start,
+        questions, rights, start, typed,
     },
     work::flow,
 };
@@ -30,6 +30,7 @@ struct SendArguments {
     on_timeout: Rest,
     /// The two sessions hold a dialogue after the caller's turn.
     reply_back: bool,
+    output_schema: Option<OutputSchema>,
 }
 
 enum Target {
@@ -54,12 +55,13 @@ impl SendArguments {
                 _ => Rest::Continue,
             },
             reply_back: arguments.flag("replyBack"),
+            output_schema: OutputSchema::among(arguments)?,
         })
     }
 }
 
 fn send(tx: &mut Transaction, call: &Call, arguments: SendArguments) -> Result<Acted> {
-    let SendArguments { target, message, wait, on_timeout, reply_back } = arguments;
+    let SendArguments { target, message, wait, on_timeout, reply_back, output_schema } = arguments;
     let caller = call.caller;
     let target = match target {
         Target::Name(name) => reach::by_name(tx, caller, &name)?,
@@ -92,6 +94,7 @@ fn send(tx: &mut Transaction, call: &Call, arguments: SendArguments) -> Result<A
     } else {
         start::send(tx, call.run, target, (caller.key.clone(), AgentMessageKind::Message, message), join)?
     };
+    typed::require(tx, run, output_schema)?;
     let result = json!({"status": "accepted", "runId": run, "sessionKey": key});
     let started = Started { run, session: Some(key) };
     Ok(if waits { Acted::Awaiting(started) } else { Acted::Accepted(started, result) })

@@ -7,7 +7,7 @@ use super::{Handler, describe, reach};
 use crate::{
     Result, Transaction,
     error::refuse,
-    run::{actor::Actor, results},
+    run::{actor::Actor, attention, results},
 };
 
 pub(super) const HANDLER: Handler = Handler::Read(status);
@@ -23,6 +23,9 @@ fn status(tx: &mut Transaction, caller: &Actor, arguments: &Arguments) -> Result
     };
     let run = reach::readable_run(tx, caller, id)?;
     let mut result = describe::run(tx, run.id)?;
+    if let Some(needed) = Some(attention::needed_by(tx, run.id)?).filter(|needed| !needed.is_empty()) {
+        result["attention"] = needed.into();
+    }
     if run.ending().is_some() {
         result["result"] = results::text(tx, run.id)?.into();
         result["error"] = json!(run.error());

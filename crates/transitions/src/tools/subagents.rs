@@ -103,9 +103,12 @@ fn resume(tx: &mut Transaction, call: &Call, target: &str, arguments: &Arguments
     let old = resume::latest_attempt(tx, named)?;
     let session = tx.session(&old.session)?.clone();
     let was_started_here = old.parent.as_ref().is_some_and(|parent| parent.session == caller.key);
-    let is_own_turn = old.session == caller.key && old.flow().is_none();
+    let is_own_turn = old.session == caller.key && !old.is_composite();
     if is_own_turn || !(was_started_here || old.parent.is_some() && reach::is_below(tx, &session, caller)?) {
         refuse!(NotPermitted, "run {} did not work for you; action \"list\" shows those that did", old.id);
+    }
+    if old.parent.as_ref().is_some_and(|parent| parent.item.is_some()) {
+        refuse!(NotResumable, "run {} is an item of a map; resume the map, which redoes what failed", old.id);
     }
     if old.kind() == RunKind::Spawn {
         sessions_spawn::check_room(tx, call, tx.agent(caller.key.agent())?)?;
@@ -127,14 +130,18 @@ pub(crate) fn kill(tx: &mut Transaction, caller: &Actor, target: &str) -> Result
     let mut targets = Vec::new();
     if matches!(target.trim(), "all" | "*") && tx.policy.visibility != Visibility::Own {
         targets.extend(tree::subagents(tx, caller)?.into_iter().map(|child| (child, Share::Whole)));
-        for send in tree::open_sends(tx, caller)? {
+        for send in tree::open_sends(tx, caller)?.into_iter().chain(tree::open_maps(tx, caller)?) {
             let key = tx.run(send)?.session.clone();
             targets.push((tx.session(&key)?.clone(), Share::Sends(vec![send])));
         }
+    } else if let Some(map) = tree::open_maps(tx, caller)?.into_iter().find(|map| target.parse() == Ok(*map)) {
+        targets.push((caller.session.clone(), Share::Sends(vec![map])));
     } else {
         targets.push(find_delegate(tx, caller, target)?);
     }
     let mut killed = Vec::new();
+    // A map goes before its children, or it would start others in their places.
+    targets.sort_by_key(|(session, _)| session.key != caller.key);
     for (session, share) in targets {
         let runs = match share {
             Share::Whole => tree::work_of(tx, &session.key)?,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use baton_domain::{Announcement, BlobId, Entry, RunId, SessionKey, Timestamp};
 
-use crate::{Lease, MailboxId, PendingMessage, Post, Run, Session};
+use crate::{Item, Lease, MailboxId, PendingMessage, Post, Run, Session, Spending};
 
 /// The outcome of one transaction.
 #[derive(Debug, Clone, Default)]
@@ -29,6 +29,10 @@ pub struct Changes {
     pub announcements: Vec<(SessionKey, u32, Announcement)>,
     /// Messages for the outbox, in order.
     pub posts: Vec<Post>,
+    /// The items of maps to store, by map and number.
+    pub items: BTreeMap<(RunId, u32), Item>,
+    /// What model calls have consumed.
+    pub spending: Vec<Spending>,
     /// Sessions to remove with all that is theirs, after the other writes.
     pub deleted: BTreeSet<SessionKey>,
     /// Leases whose runners must stop.

@@ -1,6 +1,7 @@
 //! A transaction: a snapshot, and the changes made on top of it so far. It gives access to rows, and has no rules.
 
 mod changes;
+mod items;
 mod records;
 mod runs;
 mod sessions;
@@ -13,7 +14,7 @@ use std::{
 };
 
 use baton_domain::{
-    AgentId, RunId, SessionKey, Timestamp,
+    AgentId, Principal, RunId, SessionKey, Timestamp,
     policy::{AgentPolicy, Policy},
 };
 pub use changes::{Blob, Changes, Row};
@@ -21,7 +22,7 @@ pub use records::{Record, UnreadableRecord};
 pub use snapshot::{LiveOutputs, SessionQuery, Snapshot};
 use uuid::Uuid;
 
-use crate::{Deadline, Phase, Result, Run, error::refuse};
+use crate::{Deadline, Phase, Result, Run, Spending, error::refuse};
 
 /// Reads through to a snapshot, and writes only to its [`Changes`].
 pub struct Transaction<'a> {
@@ -91,6 +92,11 @@ impl<'a> Transaction<'a> {
     /// What the commands of a run have printed lately, while it is at its tools.
     pub(crate) fn live_output(&self, run: &Run) -> String {
         self.outputs.filter(|_| run.phase() == Some(Phase::Tools)).map(|outputs| outputs.of(run.id)).unwrap_or_default()
+    }
+
+    /// What was consumed from a day on, by everyone or by one principal.
+    pub fn spending(&mut self, from_day: i64, principal: Option<&Principal>) -> Result<Vec<Spending>> {
+        self.snapshot.spending(from_day, principal)
     }
 
     pub(crate) fn new_id(&mut self) -> Uuid {

@@ -33,6 +33,13 @@ impl Transaction<'_> {
         self.find_run_mut(id)?.ok_or_else(|| no_run(id).into())
     }
 
+    /// Drops the copy of an ended run that was only read. Its result never changes, so no decision can go stale.
+    pub(crate) fn forget_unchanged(&mut self, id: RunId) {
+        if self.changes.runs.get(&id).is_some_and(|row| !row.changed) {
+            self.changes.runs.remove(&id);
+        }
+    }
+
     pub(crate) fn insert_run(&mut self, run: Run) {
         if let Some(parent) = &run.parent {
             self.new_children.entry(parent.session.clone()).or_default().push(run.id);

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use baton_domain::{AgentId, BlobId, Entry, RequestId, RunId, Seq, SessionKey, SessionKind, Timestamp, text::fold};
+use baton_domain::{
+    AgentId, BlobId, Entry, Principal, RequestId, RunId, Seq, SessionKey, SessionKind, Timestamp, text::fold,
+};
 use uuid::Uuid;
 
-use crate::{MailboxId, PendingMessage, Result, Run, Session};
+use crate::{Item, MailboxId, PendingMessage, Result, Run, Session, Spending};
 
 /// A consistent, read-only view of the stored state, loaded row by row as a transition asks.
 pub trait Snapshot {
@@ -45,6 +47,10 @@ pub trait Snapshot {
     /// The bytes of a blob.
     fn blob(&mut self, id: BlobId) -> Result<Option<Vec<u8>>>;
 
+    /// At most `limit` of a map's items from number `from` on. Fewer if they are large.
+    fn items(&mut self, map: RunId, from: u32, limit: u32) -> Result<Vec<(u32, Item)>>;
+    /// What was consumed from a day on, by everyone or by one principal.
+    fn spending(&mut self, from_day: i64, principal: Option<&Principal>) -> Result<Vec<Spending>>;
     /// One small document.
     fn record(&mut self, kind: &str, key: &str) -> Result<Option<Vec<u8>>>;
 
@@ -57,6 +63,8 @@ pub trait Snapshot {
 pub struct SessionQuery {
     /// Their parent.
     pub parent: Option<SessionKey>,
+    /// Whose they are.
+    pub principal: Option<Principal>,
     /// Their agent.
     pub agent: Option<AgentId>,
     /// Their kind.
@@ -77,6 +85,7 @@ impl SessionQuery {
     /// Whether the session is one that the query finds.
     pub fn matches(&self, session: &Session) -> bool {
         self.parent.as_ref().is_none_or(|parent| session.parent.as_ref() == Some(parent))
+            && self.principal.as_ref().is_none_or(|principal| session.key.principal() == *principal)
             && self.agent.as_ref().is_none_or(|agent| session.key.agent() == agent)
             && self.kind.is_none_or(|kind| session.key.kind() == kind)
             && self.label.as_ref().is_none_or(|label| session.label.as_deref().map(fold).as_ref() == Some(label))

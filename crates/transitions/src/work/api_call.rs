@@ -22,7 +22,7 @@ pub(super) fn advance(tx: &mut Transaction, id: RunId) -> Result<()> {
 
 fn only_left_work_running(run: &Run) -> bool {
     let takes_no_turn = run.agent().is_some_and(|agent| agent.turns == 0 && agent.corrections.is_none());
-    takes_no_turn && run.joins.iter().any(|join| matches!(join.on_end, OnEnd::Note | OnEnd::Post))
+    takes_no_turn && run.joins.iter().any(|join| matches!(join.on_end, OnEnd::Note | OnEnd::Post | OnEnd::Stream))
 }
 
 fn follow(tx: &mut Transaction, id: RunId) -> Result<()> {
@@ -50,8 +50,14 @@ mod tests {
     fn a_spawn_through_the_api_ends_as_its_child_does() {
         let mut world = World::new();
         let request = ApiRequest::parse("sessions_spawn", &json!({"task": "Work."}).to_string()).unwrap();
-        let invocation =
-            Invocation { session: key("main"), requester: Requester::operator(), request, request_id: None };
+        let invocation = Invocation {
+            session: key("main"),
+            requester: Requester::operator(),
+            request,
+            request_id: None,
+            folders: Default::default(),
+            attended: false,
+        };
         let Invoked::Run(call) = world.transact(|engine| engine.invoke(invocation)) else { panic!("nothing started") };
         let child = world.run(call).api_call().unwrap().followed().unwrap();
         world.step(child, StepResult::Failure("retired".into()));

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use baton_domain::{
-    CallId, Entry, EntryBody, ModelReply, RunId, Seq, Sighting, Step, ToolOutput, Usage, site::own_calls, text::excerpt,
+    CallId, Entry, EntryBody, ModelRef, ModelReply, RunId, Seq, Sighting, Step, ToolOutput, Usage, site::own_calls,
+    text::excerpt,
 };
 
 use super::agent::{
@@ -110,11 +111,11 @@ pub(crate) fn record(tx: &mut Transaction, lease: Lease, step: Step, result: Ste
         StepResult::Failure(error) => calls::close_all(tx, id, &ToolOutput::failure("error", error)),
         _ if !at_model => Ok(()),
         StepResult::Reply(model_reply) => {
-            end_model_call(tx, id, model_reply.usage)?;
+            end_model_call(tx, id, model_reply.model.as_ref(), model_reply.usage)?;
             reply::record(tx, id, model_reply)
         }
         StepResult::Compaction { text, keep_from, open, usage } => {
-            end_model_call(tx, id, usage)?;
+            end_model_call(tx, id, None, usage)?;
             let seq = tx.append(&key, id, EntryBody::Summary { text, keep_from, open })?;
             let session = tx.session_mut(&key)?;
             session.context_start = keep_from.clamp(session.context_start, seq);
@@ -159,11 +160,11 @@ fn next_step(tx: &mut Transaction, id: RunId, change: impl FnOnce(&mut Turn)) ->
     Ok(())
 }
 
-fn end_model_call(tx: &mut Transaction, id: RunId, usage: Usage) -> Result<()> {
+fn end_model_call(tx: &mut Transaction, id: RunId, model: Option<&ModelRef>, usage: Usage) -> Result<()> {
     next_step(tx, id, |turn| {
         turn.reserved = false;
         turn.backoffs = 0;
         turn.setback = None;
     })?;
-    budget::charge(tx, id, usage)
+    budget::charge(tx, id, model, usage)
 }

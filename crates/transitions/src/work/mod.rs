@@ -4,6 +4,7 @@ pub(crate) mod agent;
 mod api_call;
 pub(crate) mod commit;
 pub(crate) mod flow;
+pub(crate) mod map;
 pub(crate) mod resume;
 
 pub use agent::outside::OutsideStep;
@@ -30,6 +31,7 @@ pub(crate) fn advance_run(tx: &mut Transaction, id: RunId) -> Result<()> {
         }
         (State::Live(_), Work::Agent(..)) => agent::advance(tx, id),
         (State::Live(_), Work::Flow(_)) => flow::advance(tx, id),
+        (State::Live(_), Work::Map(_)) => map::advance(tx, id),
         (State::Live(_), Work::ApiCall(_)) => api_call::advance(tx, id),
     }
 }

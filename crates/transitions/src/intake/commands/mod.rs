@@ -1,6 +1,7 @@
 //! Slash commands, for every surface. They never queue: each is a run that ends in the transaction that accepts it.
 
 mod status;
+mod usage;
 
 use baton_domain::{Folders, RunId, SessionKey, SlashCommand, Verb, command_form, split_command};
 use serde::{Deserialize, Serialize};
@@ -92,6 +93,7 @@ pub(super) fn record(
     let outside = Outside { text: &request.text, origin: request.origin, folders: Folders::default(), idempotency };
     let id = start::request(tx, actor, Work::Command, outside)?;
     replies::say(tx, id, answer)?;
+    tx.run_mut(id)?.callback = request.choices.callback;
     end::close(tx, id, Outcome::Done)?;
     Ok(id)
 }
@@ -117,6 +119,7 @@ fn answer(tx: &mut Transaction, command: &SlashCommand, request: &Request) -> Re
             "Started a fresh conversation.".to_owned()
         }
         Verb::Status => status::describe_session(tx, key, &request.requester)?,
+        Verb::Usage => usage::describe(tx, key, &request.requester)?,
         Verb::Model => choose_model(tx, request, argument)?,
         Verb::Subagents if matches!(argument, "" | "list") => status::describe_subagents(tx, key, &request.requester)?,
         Verb::Subagents => order_subagents(tx, request, argument)?,

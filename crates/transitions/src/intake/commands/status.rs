@@ -18,7 +18,11 @@ pub(super) fn describe_session(tx: &mut Transaction, key: &SessionKey, by: &Requ
         format!("Used so far: {} model calls, {} tokens, {}.", usage.model_calls, usage.tokens(), usage.cost()),
     ];
     for id in tree::work_of(tx, key)? {
-        lines.push(describe_run(tx, id, by)?);
+        // A map has one line for all its items, but an item that waits for a person needs its own.
+        let run = tx.run(id)?;
+        if !run.source.in_map || run.approvals().next().is_some() {
+            lines.push(describe_run(tx, id, by)?);
+        }
     }
     Ok(lines.join("\n"))
 }

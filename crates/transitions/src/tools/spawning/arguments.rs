@@ -12,7 +12,7 @@ use baton_domain::{
 use serde::Serialize;
 
 use super::attachments::{self, Attached};
-use crate::Result;
+use crate::{OutputSchema, Result};
 
 /// The arguments of `sessions_spawn`. What is absent follows from the config.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -67,6 +67,15 @@ pub struct SpawnArguments {
     /// The files that it is given.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attached>,
+    /// The shape of its result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<OutputSchema>,
+    /// It announces nothing, and `agents_wait` gives its result.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub collect: bool,
+    /// Where it is posted once it has ended. No model can choose that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub callback: Option<String>,
 }
 
 /// How long a child's session can be addressed after its run.
@@ -134,6 +143,9 @@ impl SpawnArguments {
         Ok(Self {
             task,
             label: arguments.text("taskName").or(arguments.text("label")),
+            output_schema: OutputSchema::among(arguments)?,
+            collect: arguments.flag("collect"),
+            callback: None,
             cwd: arguments.text("cwd"),
             worktree: arguments.flag("worktree"),
             fork: arguments.word("context").as_deref() == Some("fork"),

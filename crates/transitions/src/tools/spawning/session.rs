@@ -78,7 +78,7 @@ pub(in crate::tools) fn design_session(
             Stay::Never => Lifetime::IdleFor(Duration::ZERO),
             Stay::AsConfigured => own.subagents.archive_after.map_or(Lifetime::Open, Lifetime::IdleFor),
         },
-        ..Session::new(SessionKey::subagent(&agent.id, id), tx.now)
+        ..Session::new(SessionKey::subagent(&agent.id, id).of(&caller.key.principal()), tx.now)
     };
     let child = Actor::new(child, caller.requester.clone());
     if child.outsider.is_some() && rights::sandbox(policy, &child).is_some() {

@@ -11,7 +11,7 @@ use baton_domain::{EntryBody, RunId, Seq, split_command};
 
 use crate::{
     Cause, Error, Mailbox, Opening, Outcome, Result, RunKind, Transaction, Turn, Verdict, Wait,
-    run::{budget, calls, corrections, end, inbox, join, loops, sites, turn, unfinished},
+    run::{budget, calls, corrections, end, inbox, join, loops, sites, turn, typed, unfinished},
 };
 
 /// Moves a run that has no open call.
@@ -50,7 +50,10 @@ fn advance_between_turns(tx: &mut Transaction, id: RunId) -> Result<()> {
     if run.awaits_children() {
         return tx.set_wait(id, Wait::Children);
     }
-    if run.failure().is_none() && checks::advance(tx, id)? {
+    if run.failure().is_none() && typed::check(tx, id)? {
+        return Ok(());
+    }
+    if tx.run(id)?.failure().is_none() && checks::advance(tx, id)? {
         return Ok(());
     }
     let Some(failure) = tx.run(id)?.failure().cloned() else { return end::close(tx, id, Outcome::Done) };
@@ -68,6 +71,7 @@ pub(super) fn begin_turn(tx: &mut Transaction, id: RunId, message: Option<Mailbo
     if let Some(message) = message {
         names::tell_if_changed(tx, &key, id)?;
         warnings::tell_deadline(tx, id)?;
+        typed::tell(tx, id)?;
         // The files that come before a message stay in view when its task is done again.
         let opening = Opening::At(Seq(tx.session(&key)?.length.0 + message.length - 1));
         if let Some(agent) = tx.run_mut(id)?.agent_mut() {
@@ -124,7 +128,9 @@ mod tests {
         let mut world = World::new();
         let run = world.ask("main", "Go.");
         world.call(run, &[("read", json!({"path": "notes"}))]);
-        world.transact(|engine| engine.steer(run, "Turn left.".into(), None));
+        world.transact(|engine| {
+            engine.steer(run, &baton_domain::policy::Requester::operator(), "Turn left.".into(), None)
+        });
         world.step(run, StepResult::Tool(CallId::new("0"), ToolOutput::ok("the notes"), None, Vec::new()));
         assert_eq!(world.last_entries("main", 2), ["the notes", "Turn left."]);
     }

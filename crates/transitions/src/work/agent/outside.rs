@@ -86,7 +86,7 @@ fn prompt(tx: &mut Transaction, id: RunId, outsider: Outsider, must_load: bool) 
 
 fn answer(tx: &mut Transaction, id: RunId, model: ModelRef, text: String) -> Result<()> {
     let (key, said) = (tx.run(id)?.session.clone(), control_words::strip(&text).into_owned());
-    budget::charge(tx, id, Usage { unpriced_calls: 1, ..Usage::default() })?;
+    budget::charge(tx, id, Some(&model), Usage { unpriced_calls: 1, ..Usage::default() })?;
     tx.append(&key, id, EntryBody::Model(ModelReply { text, model: Some(model), ..ModelReply::default() }))?;
     replies::say(tx, id, said)?;
     reply::end_turn(tx, id)

@@ -43,7 +43,7 @@ fn place_of(tx: &mut Transaction, old: &Run, origin: &Origin) -> Result<Place> {
     let Some(link) = &old.parent else { return Ok(Place::Top(origin.clone())) };
     let parent = latest_attempt(tx, link.run)?;
     let on_end = match (&parent.work, link.delivery) {
-        (Work::Flow(_), _) => OnEnd::Step,
+        (Work::Flow(_) | Work::Map(_), _) => OnEnd::Step,
         (_, Delivery::Post) if parent.parent.is_none() => OnEnd::Post,
         (Work::ApiCall(_), Delivery::Note) => OnEnd::Note,
         _ => OnEnd::Wake(0),
@@ -58,7 +58,7 @@ fn place_of(tx: &mut Transaction, old: &Run, origin: &Origin) -> Result<Place> {
     obstacles::check(tx, &parent)?;
     let place = place_of(tx, &parent, origin)?;
     let id = successor::start(tx, &parent, place, &Resume::default())?;
-    if parent.api_call().is_none() && parent.flow().is_none() && on_end != OnEnd::Post {
+    if parent.api_call().is_none() && !parent.is_composite() && on_end != OnEnd::Post {
         let text = format!("Some work for the request {} is done again. Answer anew from its result.", name(&parent));
         inbox::note(tx, &parent.session, id, EntryBody::Notice { text })?;
     }
@@ -71,6 +71,9 @@ pub(crate) fn with_descendants(tx: &mut Transaction, old: &Run, place: Place, ho
     if old.flow().is_some() {
         flow::go_on(tx, id, how)?;
         return Ok(id);
+    }
+    if old.map().is_some() {
+        return super::map::go_on(tx, id, how).map(|()| id);
     }
     if how.from_start {
         start_over(tx, old, id)?;
@@ -144,12 +147,9 @@ fn opening(tx: &mut Transaction, old: &Run, id: RunId) -> Result<Mailbox> {
 
 fn enqueue(tx: &mut Transaction, id: RunId, message: Mailbox) -> Result<()> {
     let run = tx.run(id)?;
-    let (key, parent) = (run.session.clone(), run.parent.as_ref().map(|link| link.session.clone()));
-    match (run.kind(), parent) {
-        (RunKind::Spawn, Some(parent)) if tx.session(&key)?.live == [id] => {
-            let parent = tx.session(&parent)?.clone();
-            concurrency::enqueue(tx, id, &parent, message)
-        }
+    let key = run.session.clone();
+    match (run.kind(), run.parent.is_some()) {
+        (RunKind::Spawn, true) if tx.session(&key)?.live == [id] => concurrency::enqueue(tx, id, message),
         _ => inbox::enqueue(tx, id, message).and_then(|()| concurrency::lend_place(tx, id)),
     }
 }
@@ -195,9 +195,9 @@ pub(crate) fn unfinished_children(tx: &mut Transaction, run: &Run) -> Result<Vec
 
 /// Whether a parent started `later` in the place of `earlier`, once it had heard of that one's end.
 fn replaces(later: &Run, earlier: &Run) -> bool {
-    let is_same_work = match (&later.work, &earlier.work) {
-        (Work::Flow(_), _) | (_, Work::Flow(_)) => later.label == earlier.label && later.request == earlier.request,
-        _ => {
+    let is_same_work = match later.is_composite() || earlier.is_composite() {
+        true => later.label == earlier.label && later.request == earlier.request,
+        false => {
             later.session == earlier.session
                 || later.request == earlier.request
                 || later.label.is_some() && later.label == earlier.label

@@ -25,7 +25,8 @@ pub(crate) fn check_target(tx: &mut Transaction, by: &Requester, run: &Run, from
     if let Some(next) = run.resumed_by {
         refuse!(NotResumable, "run {id} was resumed already, as run {next}; look at that one");
     }
-    let has_failed_steps = run.flow().is_some_and(|flow| flow.steps.iter().any(|step| step.has_failed()));
+    let has_failed_steps = run.flow().is_some_and(|flow| flow.steps.iter().any(|step| step.has_failed()))
+        || run.map().is_some_and(|map| !map.has_enough());
     if !run.has_stopped_short() && !has_failed_steps && !from_start {
         refuse!(NotResumable, "run {id} ended well; to have it done again, resume it from the start (fromStart)");
     }
@@ -35,7 +36,7 @@ pub(crate) fn check_target(tx: &mut Transaction, by: &Requester, run: &Run, from
 /// Refuses a run whose session no longer holds its work.
 pub(super) fn check(tx: &mut Transaction, run: &Run) -> Result<()> {
     let id = run.id;
-    if run.ending().is_none() {
+    if run.ending().is_none() || run.map().is_some() && run.awaits_children() {
         refuse!(StillAtWork, "run {id} is still at its `finally` steps; try again when they have run");
     }
     if matches!(run.kind(), RunKind::Command | RunKind::Process) {
@@ -57,7 +58,7 @@ pub(super) fn check(tx: &mut Transaction, run: &Run) -> Result<()> {
 }
 
 /// Whether a run can go on as a child that `parent` waits for.
-pub(super) fn allow_under(tx: &mut Transaction, run: &Run, parent: RunId) -> Result<bool> {
+pub(in crate::work) fn allow_under(tx: &mut Transaction, run: &Run, parent: RunId) -> Result<bool> {
     match check(tx, run).and_then(|()| check_under(tx, run, parent)) {
         Err(Error::Refused(_)) => Ok(false),
         verdict => verdict.map(|()| true),
@@ -66,5 +67,5 @@ pub(super) fn allow_under(tx: &mut Transaction, run: &Run, parent: RunId) -> Res
 
 pub(super) fn check_under(tx: &mut Transaction, run: &Run, parent: RunId) -> Result<()> {
     start::check_nesting(tx, parent)?;
-    if run.flow().is_some() { Ok(()) } else { cycles::check(tx, Event::RunEnds(parent), &run.session) }
+    if run.is_composite() { Ok(()) } else { cycles::check(tx, Event::RunEnds(parent), &run.session) }
 }

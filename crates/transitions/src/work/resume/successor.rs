@@ -7,11 +7,13 @@ use baton_domain::RunId;
 use super::{Place, Resume, flow, obstacles};
 use crate::{
     Agent, Allowance, ApiCall, ApiCallState, Checks, Finally, Lifetime, Predecessor, Result, Run, Started, Transaction,
-    Work,
+    Typed, Work,
     run::{
         actor::Actor,
         start::{self, Child, Outside},
+        typed,
     },
+    work::map,
 };
 
 /// Stores the successor of `old`. It has nothing to do yet.
@@ -21,7 +23,7 @@ pub(super) fn start(tx: &mut Transaction, old: &Run, place: Place, how: &Resume)
     if session.lifetime == Lifetime::Archived {
         session.lifetime = Lifetime::IdleFor(archive_after.unwrap_or(Duration::ZERO));
     }
-    if let Some(model) = how.model.as_ref().filter(|_| session.is_spawned() && old.flow().is_none()) {
+    if let Some(model) = how.model.as_ref().filter(|_| session.is_spawned() && !old.is_composite()) {
         session.models = vec![model.clone()];
     }
     let session = session.clone();
@@ -51,9 +53,17 @@ pub(super) fn start(tx: &mut Transaction, old: &Run, place: Place, how: &Resume)
         }
     };
     tx.run_mut(old.id)?.resumed_by = Some(id);
-    tx.run_mut(id)?.resumes = Some(Predecessor { run: old.id, from_start: how.from_start });
+    let schema = typed::schema(tx, old.id)?.map(|schema| tx.keep(id, schema));
+    let run = tx.run_mut(id)?;
+    run.resumes = Some(Predecessor { run: old.id, from_start: how.from_start });
+    run.callback.clone_from(&old.callback);
+    if let Some(agent) = run.agent_mut() {
+        agent.typed = schema.map(|schema| Box::new(Typed { schema, retries: 0 }));
+    }
     if old.flow().is_some() {
         flow::copy_texts(tx, id)?;
+    } else if old.map().is_some() {
+        map::copy(tx, old.id, id)?;
     } else if old.api_call().is_none() {
         tx.session_mut(&old.session)?.latest = Some(id);
     }
@@ -76,6 +86,10 @@ fn fresh(old: &Agent, how: &Resume) -> Agent {
 
 /// Has a parent that names its children name `new` in the place of `old`.
 fn take_place(tx: &mut Transaction, parent: RunId, old: &Run, new: RunId) -> Result<()> {
+    let item = old.parent.as_ref().and_then(|link| link.item);
+    if let (Some(number), Some(_)) = (item, tx.run(parent)?.map()) {
+        return map::redo_item(tx, parent, number, (old.id, new));
+    }
     match &mut tx.run_mut(parent)?.work {
         Work::ApiCall(call) if call.is_answered() => {
             call.started = Some(Started { run: new, session: Some(old.session.clone()) })

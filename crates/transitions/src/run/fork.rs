@@ -1,6 +1,8 @@
 //! `context: "fork"`: a child that begins with a copy of its parent's conversation.
 
-use baton_domain::{EntryBody, RunId, ToolOutput};
+use std::ops::Range;
+
+use baton_domain::{EntryBody, RunId, Seq, SessionKey, ToolOutput};
 
 use crate::{Result, Transaction};
 
@@ -9,15 +11,18 @@ const ROLE: &str = "You are now a fork of this conversation, and work as its sub
 
 /// Copies what a parent's model sees into its child's empty session. The entries keep their numbers and times, so the
 /// child's request begins with the same bytes as the parent's.
-pub(in crate::tools) fn copy_conversation(tx: &mut Transaction, parent: RunId, child: RunId) -> Result<()> {
-    let (original, fork) = (tx.run(parent)?.session.clone(), tx.run(child)?.session.clone());
-    let (start, end) = tx.session(&original).map(|session| (session.context_start, session.length))?;
+pub(crate) fn copy_conversation(
+    tx: &mut Transaction,
+    (original, Range { start, end }): (&SessionKey, Range<Seq>),
+    child: RunId,
+) -> Result<()> {
+    let fork = tx.run(child)?.session.clone();
     let session = tx.session_mut(&fork)?;
     (session.length, session.context_start, session.reset_at) = (start, start, start);
     let mut unanswered = Vec::new();
     while tx.session(&fork)?.length < end {
         let from = tx.session(&fork)?.length;
-        let page = tx.entries(&original, from, 256)?;
+        let page = tx.entries(original, from, 256.min((end.0 - from.0) as usize))?;
         if page.is_empty() {
             break;
         }
