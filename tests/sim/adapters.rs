@@ -7,7 +7,7 @@ use baton_proto::registry::v1::{
     channel_service_server::ChannelService, read_delivery_response::Content,
 };
 use baton_store::Clock;
-use baton_transitions::PostContent;
+
 use tonic::Request;
 
 use crate::{
@@ -44,8 +44,10 @@ impl Adapters {
             assert!(!self.acknowledged.contains(&delivery_id), "delivery {delivery_id} is due again");
             let read = ReadDeliveryRequest { lease: lease.clone(), delivery_id };
             let post = now(channels.read_delivery(Request::new(read))).unwrap().into_inner();
-            let (Content::Markdown(text) | Content::Verbatim(text) | Content::ThreadTitle(text)) =
-                post.content.unwrap();
+            let text = match post.content.unwrap() {
+                Content::Markdown(text) | Content::Verbatim(text) | Content::ThreadTitle(text) => text,
+                Content::File(file) => file.name,
+            };
             if self.keys.insert(post.key) {
                 self.chats.entry(delivery.place.clone().unwrap().chat).or_default().push(text);
             }
@@ -74,12 +76,7 @@ impl Adapters {
     pub fn check_posts(&self, ledger: &Ledger) {
         let mut committed: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for post in &ledger.posts {
-            let (PostContent::Markdown(text) | PostContent::Verbatim(text) | PostContent::OpenThread(text)) =
-                &post.content
-            else {
-                continue;
-            };
-            committed.entry(post.to.chat.chat.clone()).or_default().push(text.clone());
+            committed.entry(post.to.chat.chat.clone()).or_default().push(post.content.text().to_owned());
         }
         assert_eq!(self.chats, committed);
     }

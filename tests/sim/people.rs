@@ -60,6 +60,8 @@ impl People {
                 message_id: number.to_string(),
                 sender_id: sender,
                 written_at: 10 * number as i64,
+                edited: stage.rng.u8(..12) == 0,
+                files: Vec::from_iter((stage.rng.u8(..8) == 0).then(v1::Upload::default)),
                 text,
                 ..Default::default()
             })

@@ -142,7 +142,10 @@ fn waits_for_something(ledger: &Ledger, run: &Run) {
 }
 
 fn session_is_sound(ledger: &Ledger, session: &Session) {
-    let is_held_back = session.live.iter().any(|id| matches!(ledger.runs[id].wait(), Some(Wait::Place(_))));
+    let is_held_back = session
+        .live
+        .iter()
+        .any(|id| matches!(ledger.runs[id].wait(), Some(Wait::Place(_))) || ledger.runs[id].gathers_until().is_some());
     assert!(session.turn.is_some() || session.inbox.is_empty() || is_held_back, "{} sleeps on its inbox", session.key);
     let started = || ledger.started_by.get(&session.key).into_iter().flatten().map(|id| &ledger.runs[id]);
     assert_eq!(session.busy_children as usize, started().filter(|run| run.is_busy()).count(), "{session:#?}");

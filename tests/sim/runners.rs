@@ -250,7 +250,7 @@ impl Turn {
                     Outcome::Tool(pb::ToolOutcome {
                         result: Some(result),
                         exit_code: Some(rng.i32(0..=1)),
-                        seen: Vec::new(),
+                        ..Default::default()
                     })
                 }
             }
@@ -279,7 +279,7 @@ impl Turn {
             draining: stage.has_faults && rng.u8(..30) == 0,
             root_session_key: self.root_session_key.clone(),
             outcome: Some(outcome),
-            in_map: false,
+            ..Default::default()
         }
     }
 }

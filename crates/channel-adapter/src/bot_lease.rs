@@ -5,7 +5,7 @@
 
 use std::{convert::Infallible, time::Duration};
 
-use baton_config::channels::Bot;
+use baton_config::{LiveConfig, channels::Bot};
 use baton_proto::registry::v1::{
     Agenda, BotGranted, HoldBotRequest, HoldBotResponse, Menu, RenewBotRequest, hold_bot_response::Message,
 };
@@ -22,7 +22,7 @@ use crate::{
     link::Link,
     outbox_sender::OutboxSender,
     platform::{Backoff, Fault, Platform},
-    presence,
+    presence, progress,
 };
 
 const RENEW_EVERY: Duration = Duration::from_secs(3);
@@ -35,12 +35,18 @@ const GRACE: Duration = Duration::from_secs(2);
 const GOOD_CONNECTION: Duration = Duration::from_secs(60);
 
 /// Holds the bot whenever no other adapter does, until `stop`.
-pub async fn attend(platform: impl Platform, bot: &Bot, registry: &RegistryClient, stop: &CancellationToken) {
+pub async fn attend(
+    platform: impl Platform,
+    bot: &Bot,
+    config: &LiveConfig,
+    registry: &RegistryClient,
+    stop: &CancellationToken,
+) {
     loop {
         let link = Link::new(registry, bot);
         let Some((granted, stream)) = stop.run_until_cancelled(acquire(&link)).await else { return };
         platform.pauses().restore(&granted);
-        let inbox = Inbox::new(link.clone(), granted.checkpoint);
+        let inbox = Inbox::new(link.clone(), config.clone(), granted);
         let (agenda, menu) = (watch::Sender::default(), watch::Sender::default());
         tokio::select! {
             biased;
@@ -125,6 +131,7 @@ async fn work(
     tokio::select! {
         () = stay_connected(platform, inbox) => {}
         () = sender.run(agenda.clone()) => {}
+        () = progress::show(platform, inbox, agenda.clone()) => {}
         () = presence::show_typing(platform, agenda) => {}
         () = presence::offer_menu(platform, menu) => {}
         () = stopping => {}

@@ -13,6 +13,7 @@ use crate::{
     bot_lease,
     discord::Discord,
     platform::{Fault, Platform, Probe},
+    slack::Slack,
     telegram::Telegram,
 };
 
@@ -35,7 +36,7 @@ pub async fn supervise(mut config: LiveConfig, registry: RegistryClient, shutdow
         stop(running.extract_if(.., |old| !wanted.iter().any(|bot| connects_alike(bot, &old.bot))).collect()).await;
         for bot in wanted {
             if !running.iter().any(|old| connects_alike(bot, &old.bot)) {
-                running.push(start(bot, &registry, shutdown.child_token()));
+                running.push(start(bot, &config, &registry, shutdown.child_token()));
             }
         }
         if shutdown.run_until_cancelled(config.changed()).await.is_none() {
@@ -45,12 +46,13 @@ pub async fn supervise(mut config: LiveConfig, registry: RegistryClient, shutdow
 }
 
 fn connects_alike(a: &Bot, b: &Bot) -> bool {
-    (a.platform, &a.account, &a.api_root, &a.token) == (b.platform, &b.account, &b.api_root, &b.token)
+    (a.platform, &a.account, &a.api_root, &a.token, &a.app_token, &a.proxy)
+        == (b.platform, &b.account, &b.api_root, &b.token, &b.app_token, &b.proxy)
 }
 
-fn start(bot: &Bot, registry: &RegistryClient, stop: CancellationToken) -> Running {
+fn start(bot: &Bot, config: &LiveConfig, registry: &RegistryClient, stop: CancellationToken) -> Running {
     let name = bot.to_string();
-    let attending = attend(bot.clone(), registry.clone(), stop.clone());
+    let attending = attend(bot.clone(), config.clone(), registry.clone(), stop.clone());
     let task = async move {
         if let Err(error) = attending.await {
             tracing::error!(bot = name, "the bot cannot start: {error}");
@@ -68,6 +70,9 @@ pub enum BotError {
     /// TLS cannot be set up.
     #[error("no HTTPS client can be built; install the system's CA certificates ({0})")]
     Client(#[from] reqwest::Error),
+    /// Its proxy is malformed.
+    #[error("its proxy is no address; write it as http://HOST:PORT or socks5://HOST:PORT")]
+    Proxy,
     /// Setting it up has panicked.
     #[error(transparent)]
     Task(#[from] tokio::task::JoinError),
@@ -76,29 +81,52 @@ pub enum BotError {
     Platform(#[from] Fault),
 }
 
-async fn attend(bot: Bot, registry: RegistryClient, stop: CancellationToken) -> Result<(), BotError> {
-    let (root, token, client) = (&bot.api_root, bot.token.expose()?, client().await?);
-    match bot.platform {
-        ChatPlatform::Telegram => bot_lease::attend(Telegram::new(client, root, token), &bot, &registry, &stop).await,
-        ChatPlatform::Discord => bot_lease::attend(Discord::new(client, root, token), &bot, &registry, &stop).await,
-    }
+/// Evaluates `$body` with `$platform` as the bot's client. The clients have different types, so this is no function.
+macro_rules! with_platform {
+    ($bot:expr, $platform:ident => $body:expr) => {{
+        let (root, token, client) = (&$bot.api_root, $bot.token.expose()?, client($bot).await?);
+        match $bot.platform {
+            ChatPlatform::Telegram => {
+                let $platform = Telegram::new(client, root, token);
+                $body
+            }
+            ChatPlatform::Discord => {
+                let $platform = Discord::new(client, root, token);
+                $body
+            }
+            ChatPlatform::Slack => {
+                let $platform = Slack::new(client, $bot)?;
+                $body
+            }
+        }
+    }};
+}
+
+async fn attend(
+    bot: Bot,
+    config: LiveConfig,
+    registry: RegistryClient,
+    stop: CancellationToken,
+) -> Result<(), BotError> {
+    with_platform!(&bot, platform => Box::pin(bot_lease::attend(platform, &bot, &config, &registry, &stop)).await);
     Ok(())
 }
 
 /// Asks a bot's platform whether it accepts the token. A running bot is not disturbed, and loses no message.
 pub async fn probe(bot: &Bot) -> Result<Probe, BotError> {
-    let (root, token, client) = (&bot.api_root, bot.token.expose()?, client().await?);
-    Ok(match bot.platform {
-        ChatPlatform::Telegram => Telegram::new(client, root, token).probe().await?,
-        ChatPlatform::Discord => Discord::new(client, root, token).probe().await?,
-    })
+    Ok(with_platform!(bot, platform => platform.probe().await?))
 }
 
-async fn client() -> Result<reqwest::Client, BotError> {
-    let client = reqwest::Client::builder()
+/// Every connection of a bot is made by this client. A WebSocket needs HTTP/1.1.
+async fn client(bot: &Bot) -> Result<reqwest::Client, BotError> {
+    let mut client = reqwest::Client::builder()
+        .http1_only()
         .connect_timeout(CONNECT_TIMEOUT)
         .timeout(REQUEST_TIMEOUT)
         .redirect(reqwest::redirect::Policy::none());
+    if let Some(proxy) = &bot.proxy {
+        client = client.proxy(reqwest::Proxy::all(proxy.expose()?).map_err(|_| BotError::Proxy)?);
+    }
     // Building it reads the system's certificates.
     Ok(tokio::task::spawn_blocking(|| client.build()).await??)
 }

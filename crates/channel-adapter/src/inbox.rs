@@ -1,36 +1,82 @@
 //! What a platform's module tells the registry: people's messages, and how its connection is.
 
+use baton_config::LiveConfig;
 use baton_proto::{
-    registry::v1::{MoveChatRequest, ReceiveRequest, RenewBotRequest},
+    registry::v1::{BotGranted, MoveChatRequest, ReceiveRequest, RenewBotRequest},
     v1::ChannelHealth,
 };
 use tokio::sync::watch;
 use tracing::Instrument;
 
-use crate::{link::Link, platform::Fault};
+use crate::{
+    files::{self, Remote},
+    link::Link,
+    platform::{Fault, Platform},
+};
 
 pub struct Inbox {
     link: Link,
+    config: LiveConfig,
     /// What the next renewal says. Only a change of health is announced, and brings that renewal forward.
     report: watch::Sender<RenewBotRequest>,
 }
 
 impl Inbox {
-    pub fn new(link: Link, checkpoint: String) -> Self {
+    pub fn new(link: Link, config: LiveConfig, granted: BotGranted) -> Self {
+        let BotGranted { checkpoint, progress_messages, .. } = granted;
         let (lease, health) = (Some(link.lease.clone()), ChannelHealth::Connecting.into());
-        Self { link, report: watch::Sender::new(RenewBotRequest { lease, health, checkpoint, ..Default::default() }) }
+        Self {
+            link,
+            config,
+            report: watch::Sender::new(RenewBotRequest {
+                lease,
+                health,
+                checkpoint,
+                progress_messages,
+                ..Default::default()
+            }),
+        }
     }
 
     /// Returns once the message is stored, or never can be. Only then may the platform be told that it arrived.
-    pub async fn receive(&self, message: ReceiveRequest) {
-        let (platform, account) = (self.link.lease.platform.clone(), self.link.lease.account.clone());
-        let message = ReceiveRequest { platform, account, ..message };
-        let stored = self.link.call(message, |mut client, message| async move { client.receive(message).await });
-        // Each message starts a trace, which all that it causes joins.
-        let span = tracing::info_span!(parent: None, "chat.receive", bot = self.link.bot);
-        if let Err(status) = stored.instrument(span).await {
-            tracing::warn!(bot = self.link.bot, "the registry refused a message: {}", status.message());
+    pub async fn receive(&self, platform: &impl Platform, message: ReceiveRequest, mut files: Vec<Remote>) {
+        let lease = &self.link.lease;
+        let mut message =
+            ReceiveRequest { platform: lease.platform.clone(), account: lease.account.clone(), ..message };
+        let config = self.config.current();
+        let bot = config.channels.bot(&lease.platform, &lease.account);
+        if let Some(bot) = bot {
+            files::sift(bot, &mut message, &mut files);
         }
+        let storing = async {
+            if self.store(ReceiveRequest { files_pending: !files.is_empty(), ..message.clone() }).await {
+                if let Some(bot) = bot {
+                    files::fetch_all(platform, bot, &mut message, files).await;
+                }
+                self.store(message).await;
+            }
+        };
+        // Each message starts a trace, which all that it causes joins.
+        storing.instrument(tracing::info_span!(parent: None, "chat.receive", bot = self.link.bot)).await;
+    }
+
+    /// Returns whether the registry wants the message again, with its files.
+    async fn store(&self, message: ReceiveRequest) -> bool {
+        let stored = self.link.call(message, |mut client, message| async move { client.receive(message).await }).await;
+        let refused = |status: &tonic::Status| {
+            tracing::warn!(bot = self.link.bot, "the registry refused a message: {}", status.message())
+        };
+        stored.inspect_err(refused).is_ok_and(|answer| answer.wants_files)
+    }
+
+    /// Which messages show progress, as this or an earlier holder noted.
+    pub fn progress_messages(&self) -> String {
+        self.report.borrow().progress_messages.clone()
+    }
+
+    pub fn set_progress_messages(&self, messages: String) {
+        self.report
+            .send_if_modified(|report| std::mem::replace(&mut report.progress_messages, messages.clone()) != messages);
     }
 
     /// Returns once a group's new id is stored.

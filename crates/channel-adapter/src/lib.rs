@@ -1,11 +1,12 @@
-//! The channel adapter: connects bots to Telegram and Discord.
+//! The channel adapter: connects bots to Telegram, Discord and Slack.
 //!
 //! It speaks the platforms' protocols and decides nothing. The registry says which adapter holds a bot, whose messages
-//! are heard, and what is to be posted. Another platform is a module that implements `Platform`, and two lines in `bots`.
+//! are heard, and what is to be posted. Another platform is a module that implements `Platform`, and a match arm in `bots`.
 
 mod bot_lease;
 mod bots;
 mod discord;
+mod files;
 mod inbox;
 mod lenient;
 mod link;
@@ -13,6 +14,9 @@ mod outbox_sender;
 mod pauses;
 mod platform;
 mod presence;
+mod progress;
+mod slack;
+mod socket;
 mod telegram;
 mod text;
 

@@ -71,6 +71,12 @@ impl<'a, P: Platform> OutboxSender<'a, P> {
             None => return Ok(()),
             Some(Content::Markdown(text)) => (text, Markup::Markdown),
             Some(Content::Verbatim(text)) => (text, Markup::Verbatim),
+            Some(Content::File(file)) => {
+                let key = Uuid::new_v5(&Uuid::NAMESPACE_OID, delivery.key.as_bytes());
+                let upload =
+                    || async { self.platform.upload(place, &file, key).await.map(|()| Some(Outcome::Delivered(true))) };
+                return self.step(&mut progress, upload).await.map(drop);
+            }
             Some(Content::ThreadTitle(title)) => {
                 let open =
                     || async { self.platform.open_thread(place, &title).await.map(Outcome::OpenedThread).map(Some) };
@@ -84,9 +90,10 @@ impl<'a, P: Platform> OutboxSender<'a, P> {
         }
         for (number, text) in pieces.iter().enumerate().skip(progress.pieces_sent as usize) {
             let key = Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("{}/{number}", delivery.key).as_bytes());
-            let piece = Piece { text, markup, key };
             let outcome = (number + 1 == pieces.len()).then_some(Outcome::Delivered(true));
-            let post = || async { self.platform.post(place, &piece).await.map(|()| outcome.clone()) };
+            let approval = Some(delivery.approval_id.as_str()).filter(|id| !id.is_empty() && outcome.is_some());
+            let piece = Piece { text, markup, key, approval, is_silent: false };
+            let post = || async { self.platform.post(place, &piece).await.map(|_| outcome.clone()) };
             if !self.step(&mut progress, post).await? {
                 break;
             }

@@ -2,9 +2,25 @@
 
 use std::{convert::Infallible, time::Duration};
 
-use baton_proto::{registry::v1::Place, v1::SkillCommand};
+use baton_proto::{
+    registry::v1::Place,
+    v1::{SkillCommand, Upload},
+};
 
 use crate::{inbox::Inbox, pauses::Pauses};
+
+/// How long a file may take to come or go.
+pub const TRANSFER_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// The label and the data of each button under a request for approval.
+pub fn approval_buttons(approval: &str) -> [(&'static str, String); 2] {
+    [("Approve", format!("/approve {approval}")), ("Deny", format!("/deny {approval}"))]
+}
+
+/// The command that a press stands for. A client can send any data, so only that of [`approval_buttons`] counts.
+pub fn pressed(data: &str) -> Option<String> {
+    (data.starts_with("/approve ") || data.starts_with("/deny ")).then(|| data.to_owned())
+}
 
 /// One bot's client for its platform.
 pub trait Platform: Send + Sync + 'static {
@@ -23,8 +39,20 @@ pub trait Platform: Send + Sync + 'static {
     /// Cuts a post's text into pieces that each fit one message. The same text must give the same pieces.
     fn split(text: &str, markup: Markup) -> Vec<String>;
 
-    /// Sends one message.
-    fn post(&self, place: &Place, piece: &Piece<'_>) -> impl Future<Output = Result<(), Fault>> + Send;
+    /// Sends one message, and returns its id.
+    fn post(&self, place: &Place, piece: &Piece<'_>) -> impl Future<Output = Result<String, Fault>> + Send;
+
+    /// Replaces the text of a message that the bot has sent as it is.
+    fn edit(&self, place: &Place, id: &str, text: &str) -> impl Future<Output = Result<(), Fault>> + Send;
+
+    /// Deletes a message that the bot has sent.
+    fn remove(&self, place: &Place, id: &str) -> impl Future<Output = Result<(), Fault>> + Send;
+
+    /// Sends a file. `key` is as in [`Piece`].
+    fn upload(&self, place: &Place, file: &Upload, key: uuid::Uuid) -> impl Future<Output = Result<(), Fault>> + Send;
+
+    /// Begins to fetch a file that came with a message.
+    fn download(&self, source: &str) -> impl Future<Output = Result<reqwest::Response, Fault>> + Send;
 
     /// Opens a thread in the chat of `place`, and returns its id.
     fn open_thread(&self, place: &Place, title: &str) -> impl Future<Output = Result<String, Fault>> + Send;
@@ -64,6 +92,10 @@ pub struct Piece<'a> {
     pub markup: Markup,
     /// The same at each try of this piece, by any adapter, and different for every other piece.
     pub key: uuid::Uuid,
+    /// The approval that its buttons answer.
+    pub approval: Option<&'a str>,
+    /// It makes no phone ring.
+    pub is_silent: bool,
 }
 
 /// Why a platform did not do what it was asked. The text never holds the bot's token.

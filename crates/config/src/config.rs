@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use baton_domain::{AgentId, ModelRef, policy::Policy, text::fold};
+use baton_domain::{AgentId, ModelRef, Platform, policy::Policy, text::fold};
 
 use crate::{
     Agent, Diagnostic, Environment, Error, Gateway, Loader, McpServer, ModelSpec, OpenClaw, OutsideEntry, Provider,
@@ -35,6 +35,8 @@ pub struct Config {
     pub gateway: Gateway,
     /// `tools.web.fetch`.
     pub web_fetch: WebFetch,
+    /// `tools.media.audio`: the model that turns speech into text.
+    pub transcriber: Option<ModelRef>,
     /// The enabled servers of `mcp.servers`, by name.
     pub mcp_servers: BTreeMap<String, McpServer>,
     /// `acp.agents`.
@@ -128,10 +130,15 @@ impl Config {
             access_groups: &file.access_groups,
             plugins: &file.plugins,
             session: &file.session,
+            messages: &file.messages,
+            hears_voice: file.tools.media.transcriber().is_some(),
         };
-        let channels = Channels::resolve(&chats, &policy, resolver);
+        let channels = file.session.restrict(Channels::resolve(&chats, &policy, resolver), resolver);
+        policy.bots =
+            channels.bots.iter().map(|bot| (Platform(bot.platform.name().to_owned()), bot.account.clone())).collect();
         Self {
-            channels: file.session.restrict(channels, resolver),
+            channels,
+            transcriber: file.tools.media.transcriber(),
             time_zone: file.agents.defaults.time_zone(resolver),
             gateway: gateway::resolve(file.gateway, resolver),
             web_fetch: file.tools.web.fetch(),

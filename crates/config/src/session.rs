@@ -21,6 +21,8 @@ pub(crate) struct SessionSection {
     agent_to_agent: DialogueSection,
     /// Default: "per-channel-peer".
     pub dm_scope: DmScope,
+    /// People whose direct chats share one conversation: a name, and its ids as "PLATFORM:ID".
+    pub identity_links: std::collections::BTreeMap<String, Vec<String>>,
     /// For the bots that do not say otherwise.
     pub thread_bindings: ThreadsSection,
     /// How long idle conversations and all else are kept; 0 for ever. Default: conversations for ever, run records 90.

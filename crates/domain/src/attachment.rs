@@ -19,6 +19,9 @@ pub struct Attachment {
     pub blob: BlobId,
     /// How many there are.
     pub size: u64,
+    /// It is an image that a tool gave, and gets no copy in the workspace.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_shown: bool,
 }
 
 /// A file on its way in or out.
@@ -38,6 +41,13 @@ impl Attachment {
         let folder = format!("{:08x}", self.blob.0.as_u128() as u32);
         [WORK_FOLDER, "files", &folder, &plain_file_name(&self.name)].iter().collect()
     }
+}
+
+/// Whether a file claims to be an image of a kind that models take.
+pub fn is_image(name: &str, media_type: &str) -> bool {
+    let extension = name.rsplit_once('.').map(|(_, extension)| extension);
+    let kinds = media_type.strip_prefix("image/").into_iter().chain(extension);
+    kinds.map(str::to_lowercase).any(|kind| ["png", "jpg", "jpeg", "gif", "webp"].contains(&kind.as_str()))
 }
 
 /// A name that is one harmless part of a path, and needs no quoting in a shell. A long one keeps its extension.

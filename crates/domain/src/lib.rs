@@ -5,6 +5,7 @@
 pub mod control_words;
 pub mod json;
 pub mod limits;
+pub mod media_lines;
 pub mod policy;
 pub mod site;
 pub mod text;
@@ -30,7 +31,7 @@ mod transcript;
 mod usage;
 
 pub use arguments::{ArgumentError, Arguments};
-pub use attachment::{Attachment, Upload, plain_file_name};
+pub use attachment::{Attachment, Upload, is_image, plain_file_name};
 pub use content::{BlobId, Content, Part};
 pub use digest::Digest;
 pub use folders::{Folder, Folders};

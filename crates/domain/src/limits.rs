@@ -77,3 +77,6 @@ pub const MAP_ITEMS: usize = 100_000;
 
 /// The most bytes in an `outputSchema`.
 pub const SCHEMA_BYTES: usize = 64 << 10;
+
+/// The most bytes in the files of one message, in or out.
+pub const MEDIA_BYTES: usize = 32 << 20;

@@ -21,6 +21,8 @@ pub enum Verb {
     Status,
     Usage,
     Model,
+    Think,
+    Compact,
     Subagents,
     Agents,
     Approve,
@@ -30,13 +32,15 @@ pub enum Verb {
 
 impl Verb {
     /// Each command with its name and what it does.
-    pub const MENU: [(Self, &'static str, &'static str); 11] = [
+    pub const MENU: [(Self, &'static str, &'static str); 13] = [
         (Self::Stop, "stop", "Stop the work in this conversation"),
         (Self::Continue, "continue", "Go on with the last request that did not finish"),
         (Self::New, "new", "Stop, and start a fresh conversation"),
         (Self::Status, "status", "Show what is going on, and what it has cost"),
         (Self::Usage, "usage", "Show the calls, tokens and dollars of the last days"),
         (Self::Model, "model", "Show the model, or change it: /model NAME, /model default"),
+        (Self::Think, "think", "Show how much the model reasons, or change it: /think high, /think default"),
+        (Self::Compact, "compact", "Have the conversation so far summarised"),
         (Self::Subagents, "subagents", "List the subagents, or: /subagents kill NAME, /subagents steer NAME TEXT"),
         (Self::Agents, "agents", "List the agents"),
         (Self::Approve, "approve", "Let a command run: /approve ID"),

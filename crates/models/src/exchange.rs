@@ -41,7 +41,7 @@ pub(crate) struct Exchange<'a> {
 impl<'a> Exchange<'a> {
     pub fn new(target: &'a Target<'a>, request: &Request<'a>, amendments: &[Amendment]) -> Result<Self, Failure> {
         let format = wire::format(target.spec.api);
-        let history = History::new(request, target.model, format.name, amendments);
+        let history = History::new(request, (target.model, target.spec.vision == Some(true)), format.name, amendments);
         let prompt = Prompt::new(target, request, &history, amendments);
         let body = (format.write)(&prompt).map_err(|error| Failure::new(FailureKind::Rejected, error.to_string()))?;
         let mut draft = Draft::new(request.tools);

@@ -12,7 +12,7 @@ use baton_domain::{ModelRef, ModelReply, ToolCall};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::{Message, Request, amendment::Amendment};
+use crate::{Image, Message, Request, amendment::Amendment};
 
 /// The narrowest of the providers' limits.
 const ID_BYTES: usize = 40;
@@ -29,7 +29,7 @@ pub(crate) struct History<'a> {
 }
 
 pub(crate) enum Turn<'a> {
-    User(Cow<'a, str>),
+    User(Cow<'a, str>, Vec<&'a Image>),
     Reply(Reply<'a>),
 }
 
@@ -54,7 +54,12 @@ pub(crate) struct Call<'a> {
 
 impl<'a> History<'a> {
     /// The opaque fields that are still valid are given back, unless an amendment forbids it.
-    pub fn new(request: &Request<'a>, model: &ModelRef, format: &str, amendments: &[Amendment]) -> Self {
+    pub fn new(
+        request: &Request<'a>,
+        (model, sees): (&ModelRef, bool),
+        format: &str,
+        amendments: &[Amendment],
+    ) -> Self {
         // A new Rust release may change this hasher, which only leaves out the reasoning from before the upgrade.
         let mut prefix = DefaultHasher::new();
         (model, format, request.system, request.tools).hash(&mut prefix);
@@ -62,6 +67,7 @@ impl<'a> History<'a> {
             turns: Vec::new(),
             ids: HashSet::new(),
             unsent: None,
+            images: Vec::new(),
             prefix,
             reasoning: !amendments.contains(&Amendment::DropExtras),
             short_ids: amendments.contains(&Amendment::ShortIds),
@@ -70,6 +76,10 @@ impl<'a> History<'a> {
         for (position, message) in request.messages.iter().enumerate() {
             match message {
                 Message::User(text) => builder.user(text),
+                Message::Image(image) if sees => builder.images.push(image),
+                Message::Image(_) => {
+                    builder.user("(That is an image, and you cannot see images. Say so if it matters.)")
+                }
                 Message::Assistant(reply) => builder.reply(reply, &request.messages[position + 1..]),
                 Message::ToolResult { .. } => {}
             }
@@ -85,7 +95,7 @@ impl<'a> History<'a> {
     pub fn in_tool_loop_without_reasoning(&self) -> bool {
         let replies = self.turns.iter().rev().map_while(|turn| match turn {
             Turn::Reply(reply) => Some(reply),
-            Turn::User(_) => None,
+            Turn::User(..) => None,
         });
         replies.last().is_some_and(|first| first.opaque.is_none())
     }
@@ -103,6 +113,7 @@ struct Builder<'a> {
     ids: HashSet<Cow<'a, str>>,
     /// The user's text since the last reply.
     unsent: Option<Cow<'a, str>>,
+    images: Vec<&'a Image>,
     prefix: DefaultHasher,
     reasoning: bool,
     short_ids: bool,
@@ -166,7 +177,10 @@ impl<'a> Builder<'a> {
                 self.turns.push(Turn::Reply(Reply { text: "(reading the results)", calls: Vec::new(), opaque: None }));
             }
             text.hash(&mut self.prefix);
-            self.turns.push(Turn::User(text));
+            for image in &self.images {
+                image.hash(&mut self.prefix);
+            }
+            self.turns.push(Turn::User(text, std::mem::take(&mut self.images)));
         }
     }
 

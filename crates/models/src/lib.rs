@@ -21,12 +21,14 @@ mod refused_tools;
 mod request;
 mod retry;
 mod target;
+mod transcription;
 mod transport;
 mod verdict;
 mod wire;
 
 pub use chain::{Attempt, Models};
 pub use failure::FailureKind;
-pub use request::{Message, Progress, Request};
+pub use request::{Image, Message, Progress, Request};
 pub use target::Limits;
+pub use transcription::{Unheard, transcribe};
 pub use verdict::Verdict;

@@ -30,6 +30,8 @@ pub struct Request<'a> {
 pub enum Message<'a> {
     /// Text in the user's role.
     User(Cow<'a, str>),
+    /// An image in the user's role.
+    Image(&'a Image),
     /// An earlier reply, of this model or another.
     Assistant(&'a ModelReply),
     /// The result of a call in the nearest `Assistant` message before it.
@@ -41,6 +43,21 @@ pub enum Message<'a> {
         /// The tool failed or was refused.
         failed: bool,
     },
+}
+
+/// An image that every provider takes.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Image {
+    /// Such as `image/png`.
+    pub media_type: &'static str,
+    /// Its bytes.
+    pub base64: String,
+}
+
+impl Image {
+    pub(crate) fn data_url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.base64)
+    }
 }
 
 /// What a watcher sees while a reply is being written.

@@ -8,6 +8,7 @@ mod claim;
 mod context;
 mod fence;
 mod metrics;
+mod pictures;
 mod places;
 mod pool;
 mod prompt;

@@ -34,6 +34,7 @@ pub struct Runner {
     pub library: Library,
     pub prompts: Prompts,
     pub places: Places,
+    pub pictures: crate::pictures::Pictures,
     pub metrics: Metrics,
 }
 
@@ -54,6 +55,7 @@ impl Runner {
             library: Library::default(),
             prompts: Prompts::default(),
             places: Places::default(),
+            pictures: Default::default(),
             metrics,
         }
     }

@@ -65,3 +65,8 @@ pub(crate) async fn serve(routes: Router) -> anyhow::Result<(SocketAddr, AbortOn
 pub(crate) fn now() -> u64 {
     std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }
+
+/// The `messages` section under which a test can write as fast as it likes, and each message is a request.
+pub(crate) fn one_request_each() -> Value {
+    serde_json::json!({"inbound": {"debounceMs": 0}, "queue": {"mode": "followup"}})
+}

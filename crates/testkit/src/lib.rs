@@ -1,4 +1,4 @@
-//! Scripted model, Telegram, Discord and MCP servers, and process control.
+//! Scripted model, Telegram, Discord, Slack and MCP servers, and process control.
 
 pub mod browser;
 pub mod chat;
@@ -7,6 +7,7 @@ pub mod mcp;
 pub mod model;
 pub mod postgres;
 pub mod released;
+pub mod slack;
 pub mod stand_in;
 pub mod telegram;
 pub mod world;

@@ -1,7 +1,9 @@
 //! The one door to every tool that a runner carries out.
 
 use baton_config::{Config, McpServer};
-use baton_domain::{AgentId, Arguments, Attachment, Sighting, ToolCall, ToolDefinition, ToolOutput, site::own_calls};
+use baton_domain::{
+    AgentId, Arguments, Attachment, Sighting, ToolCall, ToolDefinition, ToolOutput, Upload, site::own_calls,
+};
 use tokio::task::spawn_blocking;
 
 use crate::error::Error;
@@ -27,11 +29,13 @@ pub struct Outcome {
     pub seen: Vec<Sighting>,
     /// The call is a command that could not be confined, for this reason. It can run once an owner has elevated it.
     pub unconfinable: Option<String>,
+    /// The images to show the model or, for `message`, the file to send.
+    pub files: Vec<Upload>,
 }
 
 impl From<ToolOutput> for Outcome {
     fn from(output: ToolOutput) -> Self {
-        Self { output, exit_code: None, seen: Vec::new(), unconfinable: None }
+        Self { output, exit_code: None, seen: Vec::new(), unconfinable: None, files: Vec::new() }
     }
 }
 
@@ -90,12 +94,21 @@ impl Toolbox {
         kept.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
     }
 
+    /// Reads a file that a reply sends, or says why the caller may not.
+    pub async fn file_to_send(&self, caller: Caller<'_>, path: &str) -> Result<Upload, String> {
+        let (reach, secrets) = (caller.reach().map_err(|error| error.to_string())?, caller.config.secrets.clone());
+        let path = path.to_owned();
+        let reading = spawn_blocking(move || Files::to_send(&reach()?, &secrets, &path)).await;
+        reading.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
+    }
+
     async fn dispatch(&self, caller: Caller<'_>, call: &ToolCall) -> Result<Outcome, Error> {
         let arguments = || Arguments::parse(&call.arguments);
         let text = match call.name.as_str() {
             "read" => return on_disk(caller, call, Files::read).await,
             "write" => return on_disk(caller, call, Files::write).await,
             "edit" => return on_disk(caller, call, Files::edit).await,
+            "message" => return on_disk(caller, call, Files::enclose).await,
             "exec" => return self.commands.run(caller, &arguments()?).await,
             own_calls::CHORE => {
                 let chore = serde_json::from_str(&call.arguments).map_err(|error| Error::Chore(error.to_string()))?;
@@ -106,7 +119,7 @@ impl Toolbox {
                 web::fetch(self.routes.choose(settings.allow_private_network), settings, &arguments()?.required("url")?)
                     .await?
             }
-            _ => return Ok(self.mcp.call(caller.config, call).await?.into()),
+            _ => return self.mcp.call(caller.config, call).await,
         };
         Ok(ToolOutput::ok(text).into())
     }
@@ -120,9 +133,9 @@ async fn on_disk(
     let (reach, secrets, seen) = (caller.reach()?, caller.config.secrets.clone(), caller.seen.lock().clone());
     let (arguments, call) = (Arguments::parse(&call.arguments)?, call.clone());
     let work = move || {
-        let mut files = Files { reach: reach()?, secrets, seen, sighting: None };
+        let mut files = Files { reach: reach()?, secrets, seen, sighting: None, enclosed: Vec::new() };
         let output = tool(&mut files, &arguments).map_or_else(|error| error.explain(&call), ToolOutput::ok);
-        Ok(Outcome { seen: files.sighting.into_iter().collect(), ..output.into() })
+        Ok(Outcome { seen: files.sighting.into_iter().collect(), files: files.enclosed, ..output.into() })
     };
     spawn_blocking(work).await?
 }

@@ -10,7 +10,8 @@ use baton_domain::{
 
 use crate::{
     ApiKey, ApprovalId, Assignment, Changes, ChatMessage, Commit, Destination, Directive, Invocation, Invoked, Item,
-    ItemResult, Lease, LiveOutputs, Pairing, Request, Result, Resumption, Run, Snapshot, Transaction, Wait, intake,
+    ItemResult, Lease, LiveOutputs, Pairing, Reception, Request, Result, Resumption, Run, Snapshot, Transaction, Wait,
+    intake,
     run::{self, cancel::Stop},
     tools,
     tx::Wakeup,
@@ -142,8 +143,8 @@ impl Engine<'_> {
 
     /// Stores a step, unless it is a repeat or its lease is stale, and says what the runner does next.
     pub fn commit(&mut self, commit: Commit) -> Result<Directive> {
-        let Commit { lease, step, known, draining, result } = commit;
-        self.apply(|tx| work::commit::record(tx, lease, step, result))?;
+        let Commit { lease, step, known, draining, result, enclosed } = commit;
+        self.apply(|tx| work::commit::record(tx, lease, step, result, enclosed))?;
         self.apply(|tx| work::commit::go_on(tx, lease, draining))?;
         // The directive tells this runner.
         self.0.changes.revoked.retain(|revoked| *revoked != lease);
@@ -187,7 +188,7 @@ impl Engine<'_> {
 /// What happens in chats.
 impl Engine<'_> {
     /// Accepts a message, answers it with a notice, or ignores it. A repeat changes nothing.
-    pub fn receive(&mut self, message: &ChatMessage) -> Result<()> {
+    pub fn receive(&mut self, message: &ChatMessage) -> Result<Reception> {
         self.apply(|tx| intake::chat::receive(tx, message))
     }
 
@@ -288,6 +289,11 @@ impl Engine<'_> {
     /// The id that a group first had, if it has a new one.
     pub fn former_chat(&mut self, platform: &Platform, chat: &str) -> Result<Option<String>> {
         run::outbox::former_chat(&mut self.0, platform, chat)
+    }
+
+    /// Where a long run's progress is shown, and its tree at work in words.
+    pub fn progress_message(&mut self, id: RunId) -> Result<Option<(Destination, String)>> {
+        intake::chat::progress::describe(&mut self.0, id)
     }
 
     /// Where a destination leads now: to the child's thread while that is bound, else to the chat.

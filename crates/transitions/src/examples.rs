@@ -85,6 +85,7 @@ impl World {
             known: Seq(u32::MAX),
             draining: false,
             result,
+            enclosed: Default::default(),
         };
         self.transact(|engine| engine.commit(commit));
     }

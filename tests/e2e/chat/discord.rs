@@ -167,7 +167,7 @@ async fn only_allowed_people_in_allowed_channels_are_heard() {
     world.configure(json!({"channels": {"discord": {"guilds": {GUILD: guild}}}}));
     world.up().await;
     bot_is(&world, ChannelHealth::Connected).await;
-    discord.write(CHANNEL, OWNER, "unheard chatter");
+    discord.write(CHANNEL, OWNER, "chatter");
     discord.write(CHANNEL, "777", &format!("<@{BOT}> unheard"));
     discord.write(OTHER_CHANNEL, OWNER, &format!("<@{BOT}> unheard"));
     discord.write(DIRECT, "777", "unheard");

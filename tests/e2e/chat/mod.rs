@@ -1,9 +1,12 @@
-//! Telegram and Discord: whole replies, in the right place, to the right people, whatever dies on the way.
+//! Telegram, Discord and Slack: whole replies, in the right place, to the right people, whatever dies on the way.
 
 mod access;
+mod conversation;
 mod delivery;
 mod discord;
+mod files;
 mod people;
+mod slack;
 mod telegram;
 mod threads;
 

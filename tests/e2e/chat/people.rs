@@ -50,7 +50,7 @@ async fn in_one_group_each_writer_has_their_own_rights_down_to_what_they_delegat
     assert_eq!(delegate(OWNER, OWNER).await, ([true, true], true));
     assert_eq!(delegate(OWNER, GROUP).await, ([false, false], true));
     assert_eq!(delegate(GUEST, GROUP).await, ([false, false], false));
-    assert_has(last_prompt(world, "main").text(), &["User 777 (guest)"]);
+    assert_has(last_prompt(world, "main").text(), &["User 777 (id 777) (guest)"]);
     assert_eq!(delegate(OWNER, GROUP).await, ([false, false], true));
 }
 

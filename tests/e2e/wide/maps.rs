@@ -39,7 +39,7 @@ async fn a_map_outlives_a_crash_and_a_resume_redoes_only_what_failed(world: Worl
     let first = world.client.grpc().map(request).await.unwrap().into_inner();
     let counts = first.counts.unwrap();
     assert_eq!((first.status(), counts.ok, counts.failed), (RunStatus::Ok, 38, 2));
-    let early = world.model.prompts("a").iter().filter(|prompt| matches!(number_in(prompt), 0..7 | 8..16)).count();
+    let early = world.model.prompts("a").iter().filter(|prompt| matches!(number_in(prompt), 0..=6 | 8..=15)).count();
     assert_eq!(early, 15, "items that had ended were asked again");
     let before = times_asked(&world, "a");
     let failures = ListMapResultsRequest { run_id: first.run_id.clone(), failed: true, ..Default::default() };

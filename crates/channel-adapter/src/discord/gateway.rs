@@ -2,34 +2,46 @@
 
 use std::{convert::Infallible, time::Duration};
 
-use futures::StreamExt;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::{
     sync::mpsc,
-    time::{Instant, timeout_at},
+    time::{Instant, sleep, sleep_until},
 };
-use twilight_gateway::{ConfigBuilder, Intents, Message, Session, Shard, ShardId, ShardState};
 
 use super::{
     Discord, NO_INTENT,
     intake::{self, Checkpoint, Dispatch},
+    interactions,
     rest::BAD_TOKEN,
 };
-use crate::{inbox::Inbox, platform::Fault};
+use crate::{
+    inbox::Inbox,
+    platform::Fault,
+    socket::{Frame, Socket},
+};
 
 /// Events that wait to be stored. When it is full, heartbeats stop and a resume fetches the rest.
 const BACKLOG: usize = 1024;
 /// Discord resets the token of a bot that uses up its 1,000 new sessions a day.
 const SPARE_SESSIONS: u32 = 100;
-/// Heartbeats come more often than this, so a quieter connection is dead.
-const SILENCE: Duration = Duration::from_secs(120);
+/// Discord takes one new session in this time.
+const BETWEEN_SESSIONS: Duration = Duration::from_secs(5);
+
+/// Guilds, their messages, direct messages, and the content of both.
+const INTENTS: u32 = 1 | 1 << 9 | 1 << 12 | 1 << 15;
+
 /// How long a session that is not yet established may bring no event. Answers to heartbeats do not count.
 const HANDSHAKE: Duration = Duration::from_secs(30);
 /// A new session misses what was written meanwhile, so a moment's trouble at the gateway must not end the old one.
 const RESUME_ATTEMPTS: u32 = 4;
+const HEARTBEAT: u8 = 1;
+const IDENTIFY: u8 = 2;
+const RESUME: u8 = 6;
+const RECONNECT: u8 = 7;
 const INVALID_SESSION: u8 = 9;
 const HELLO: u8 = 10;
+const HEARTBEAT_ACK: u8 = 11;
 
 #[derive(Deserialize)]
 struct Event {
@@ -49,7 +61,6 @@ struct Ending {
 /// How far a connection came.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
-    Connecting,
     Reached,
     Established,
 }
@@ -57,10 +68,11 @@ enum Stage {
 /// Resumes the stored session or starts one, and stores its messages until the connection ends.
 pub async fn listen(discord: &Discord, inbox: &Inbox) -> Result<Infallible, Fault> {
     let mut checkpoint = Checkpoint::load(inbox);
-    let shard = open(discord, checkpoint.session.as_ref()).await?;
+    let socket = open(discord, checkpoint.session.as_ref()).await?;
+    let greeting = greeting(discord, checkpoint.session.as_ref());
     let (events, backlog) = mpsc::channel(BACKLOG);
-    let mut stage = Stage::Connecting;
-    let reading = async { Ok(read(shard, events, &mut stage).await) };
+    let mut stage = Stage::Reached;
+    let reading = async { Ok(read(discord, socket, greeting, events, &mut stage).await) };
     let (ending, ()) = tokio::try_join!(reading, checkpoint.follow(discord, inbox, backlog))?;
     if let Some(session) = &mut checkpoint.session {
         session.failed_resumes += u32::from(stage == Stage::Reached);
@@ -73,7 +85,7 @@ pub async fn listen(discord: &Discord, inbox: &Inbox) -> Result<Infallible, Faul
     Err(ending.fault)
 }
 
-async fn open(discord: &Discord, session: Option<&intake::Session>) -> Result<Shard, Fault> {
+async fn open(discord: &Discord, session: Option<&intake::Session>) -> Result<Socket, Fault> {
     #[derive(Deserialize)]
     struct Gateway {
         url: String,
@@ -85,62 +97,94 @@ async fn open(discord: &Discord, session: Option<&intake::Session>) -> Result<Sh
         reset_after: u64,
     }
     let Gateway { url, session_start_limit: limit } = discord.rest.get("gateway/bot").await?;
-    let intents = Intents::GUILDS | Intents::GUILD_MESSAGES | Intents::DIRECT_MESSAGES | Intents::MESSAGE_CONTENT;
-    let config = ConfigBuilder::new(discord.token.clone(), intents).proxy_url(socket_address(&url)?);
-    let config = match session {
-        Some(session) => config
-            .session(Session::new(session.sequence, session.session_id.clone()))
-            .resume_url(socket_address(&session.resume_gateway_url).or_else(|_| socket_address(&url))?),
-        None if limit.remaining <= SPARE_SESSIONS => {
-            return Err(Fault::FloodWait(Duration::from_millis(limit.reset_after)));
-        }
-        None => config,
+    let connect = async |address: &str| {
+        Socket::open(
+            &discord.rest.client,
+            &format!("{}/?v=10&encoding=json", address.trim_end_matches('/')),
+            "Discord's gateway",
+        )
+        .await
     };
-    Ok(Shard::with_config(ShardId::ONE, config.build()))
+    match session {
+        // A resume address that cannot be reached is replaced by the ordinary one.
+        Some(session) => match connect(&session.resume_gateway_url).await {
+            Err(_) => connect(&url).await,
+            connected => connected,
+        },
+        None if limit.remaining <= SPARE_SESSIONS => Err(Fault::FloodWait(Duration::from_millis(limit.reset_after))),
+        None => {
+            let last = *discord.identified.lock();
+            sleep(last.map(|at| BETWEEN_SESSIONS.saturating_sub(at.elapsed())).unwrap_or_default()).await;
+            let socket = connect(&url).await?;
+            *discord.identified.lock() = Some(Instant::now());
+            Ok(socket)
+        }
+    }
 }
 
-/// twilight appends a path, and panics if the result is no URL.
-fn socket_address(address: &str) -> Result<String, Fault> {
-    let url = reqwest::Url::parse(address).map_err(|_| Fault::Outage("Discord named no gateway address".to_owned()))?;
-    Ok(url.as_str().trim_end_matches('/').to_owned())
+fn greeting(discord: &Discord, session: Option<&intake::Session>) -> Value {
+    let (token, properties) =
+        (&discord.token, json!({"os": std::env::consts::OS, "browser": "baton", "device": "baton"}));
+    match session {
+        Some(it) => json!({"op": RESUME, "d": {"token": token, "session_id": it.session_id, "seq": it.sequence}}),
+        None => json!({"op": IDENTIFY, "d": {"token": token, "intents": INTENTS, "properties": properties}}),
+    }
 }
 
-/// Reads events, which also drives the heartbeat. Dropping the socket without a close frame keeps the session.
-async fn read(mut shard: Shard, events: mpsc::Sender<Dispatch>, stage: &mut Stage) -> Ending {
+/// Reads events and sends heartbeats. Dropping the socket without a close frame keeps the session.
+async fn read(
+    discord: &Discord,
+    mut socket: Socket,
+    greeting: Value,
+    events: mpsc::Sender<Dispatch>,
+    stage: &mut Stage,
+) -> Ending {
     let broken = |reason: &str, resumable| Ending { fault: Fault::Outage(reason.to_owned()), resumable };
-    let mut deadline = Instant::now() + HANDSHAKE;
+    let (mut handshake, mut next_beat) = (Instant::now() + HANDSHAKE, Instant::now() + HANDSHAKE);
+    let (mut interval, mut is_answered, mut last) = (HANDSHAKE, true, greeting["d"]["seq"].as_u64());
     loop {
-        let next = timeout_at(deadline, shard.next()).await;
-        if matches!(next, Ok(Some(Ok(_)))) || !matches!(shard.state(), ShardState::Disconnected { .. }) {
-            *stage = Stage::Reached.max(*stage);
-        }
-        let text = match next {
-            Ok(Some(Ok(Message::Text(text)))) => text,
-            Ok(Some(Ok(Message::Close(frame)))) => return closed(frame.map(|frame| frame.code), *stage),
-            // A resume address that cannot be reached is replaced by the ordinary one.
-            Ok(Some(Err(_))) if shard.state() == (ShardState::Disconnected { reconnect_attempts: 1 }) => continue,
-            Ok(Some(Err(_))) => return broken("Discord's gateway cannot be reached or read", true),
-            Ok(None) | Err(_) => return broken("Discord's gateway has gone silent", true),
-        };
-        let Ok(Event { op, s: sequence, t: name, d: data }) = serde_json::from_str(&text) else { continue };
-        if matches!(shard.state(), ShardState::Disconnected { .. }) {
-            return broken("Discord asked for a new connection", op != INVALID_SESSION || data == true);
-        }
-        if op == HELLO {
-            // twilight connects again by itself when a socket is cut, and that connection starts from the beginning.
-            (*stage, deadline) = (Stage::Reached, Instant::now() + HANDSHAKE);
-        }
-        if let Some(event) = name.map(|name| Dispatch { name, sequence, data }) {
-            if event.establishes() {
-                *stage = Stage::Established;
+        let frame = tokio::select! {
+            biased;
+            frame = socket.next() => frame,
+            () = sleep_until(handshake), if *stage != Stage::Established => return broken("Discord's gateway has gone silent", true),
+            () = sleep_until(next_beat) => {
+                if !std::mem::take(&mut is_answered) {
+                    return broken("Discord's gateway has gone silent", true);
+                }
+                socket.send(json!({"op": HEARTBEAT, "d": last})).await;
+                next_beat = Instant::now() + interval;
+                continue;
             }
-            // The other side goes only with an error of its own, which ends this one too.
-            events.send(event).await.ok();
-            deadline = Instant::now() + HANDSHAKE;
+        };
+        let Event { op, s: sequence, t: name, d: data } = match frame {
+            Frame::End(code) => return closed(code, *stage),
+            Frame::Json(value) if let Ok(event) = Event::deserialize(&value) => event,
+            Frame::Json(_) | Frame::Sign => continue,
+        };
+        match op {
+            HELLO => {
+                interval =
+                    Duration::from_millis(data["heartbeat_interval"].as_u64().unwrap_or(40_000).clamp(50, 600_000));
+                next_beat = Instant::now() + interval / 2;
+                socket.send(greeting.clone()).await;
+            }
+            HEARTBEAT => socket.send(json!({"op": HEARTBEAT, "d": last})).await,
+            HEARTBEAT_ACK => is_answered = true,
+            RECONNECT | INVALID_SESSION => {
+                return broken("Discord asked for a new connection", op == RECONNECT || data == true);
+            }
+            _ => {}
         }
-        if *stage == Stage::Established {
-            deadline = Instant::now() + SILENCE;
+        let Some(event) = name.map(|name| Dispatch { name, sequence, data }) else { continue };
+        (last, handshake) = (sequence.or(last), Instant::now() + HANDSHAKE);
+        if event.establishes() {
+            *stage = Stage::Established;
         }
+        if event.name == "INTERACTION_CREATE" {
+            interactions::acknowledge(&discord.rest, &event.data).await;
+        }
+        // The other side goes only with an error of its own, which ends this one too.
+        events.send(event).await.ok();
     }
 }
 

@@ -4,8 +4,9 @@ use baton_proto::registry::v1::{ChatKind, Place, ReceiveRequest};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    files::Remote,
     lenient::{self, UNKNOWN_CONTENT},
-    text::{forwarded, without_mentions},
+    text::{forwarded, mention, without_mentions},
 };
 
 /// The first millisecond that an id can name.
@@ -28,6 +29,12 @@ pub struct Channel {
     #[serde(rename = "type")]
     kind: u8,
     parent_id: Option<String>,
+}
+
+impl User {
+    fn name(&self) -> &str {
+        self.global_name.as_ref().unwrap_or(&self.username)
+    }
 }
 
 impl Channel {
@@ -53,6 +60,7 @@ pub struct Message {
     #[serde(rename = "type")]
     kind: u8,
     author: User,
+    edited_timestamp: Option<String>,
     member: Option<Member>,
     #[serde(flatten)]
     body: Body,
@@ -82,11 +90,22 @@ struct Body {
     #[serde(deserialize_with = "lenient::or_default")]
     content: String,
     #[serde(deserialize_with = "lenient::known_items")]
-    attachments: Vec<Unread>,
+    attachments: Vec<Attachment>,
     #[serde(deserialize_with = "lenient::known_items")]
     sticker_items: Vec<Unread>,
     #[serde(deserialize_with = "lenient::or_default")]
     poll: Option<Unread>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Attachment {
+    url: String,
+    filename: String,
+    content_type: Option<String>,
+    size: u64,
+    /// Only a voice message has one.
+    waveform: Option<String>,
 }
 
 /// An object of which only the presence matters.
@@ -111,9 +130,12 @@ impl Message {
         let mentions: Vec<_> = content.match_indices(&tag).map(|(at, tag)| at..at + tag.len()).collect();
         let replied = self.referenced_message.as_deref();
         let mut named = self.mentions.iter().chain(replied.map(|to| &to.author));
-        let text = without_mentions(&content, &mentions) + &self.forwarded_text();
+        let others = self.mentions.iter().filter(|user| user.id != me.id);
+        let name =
+            |text: String, user: &User| text.replace(&format!("<@{}>", user.id), &mention(user.name(), &user.id));
+        let text = others.fold(without_mentions(&content, &mentions), name) + &self.forwarded_text();
         let mut attachments: Vec<_> = self.unreadable().collect();
-        if text.is_empty() && attachments.is_empty() {
+        if text.is_empty() && attachments.is_empty() && self.files().is_empty() {
             attachments.push(UNKNOWN_CONTENT.to_owned());
         }
         attachments.extend(replied.into_iter().flat_map(Self::unreadable));
@@ -121,17 +143,42 @@ impl Message {
             place: Some(place),
             kind: if self.guild_id.is_some() { ChatKind::Channel } else { ChatKind::Direct }.into(),
             guild: self.guild_id.clone().unwrap_or_default(),
-            message_id: self.id.clone(),
+            message_id: self
+                .edited_timestamp
+                .as_ref()
+                .map_or_else(|| self.id.clone(), |edited| format!("{}:{edited}", self.id)),
+            edited: self.edited_timestamp.is_some(),
             sender_id: self.author.id.clone(),
             sender_username: self.author.username.clone(),
             sender_roles: self.member.as_ref().map(|member| member.roles.clone()).unwrap_or_default(),
-            sender_name: self.author.global_name.as_ref().unwrap_or(&self.author.username).clone(),
+            sender_name: self.author.name().to_owned(),
             text,
             addressed: !mentions.is_empty() || named.any(|user| user.id == me.id),
             attachments,
             written_at: self.id.parse::<i64>().map_or(0, |id| ((id >> 22) + ID_EPOCH) / 1000),
             quote: replied.map(|to| to.body.content.clone() + &to.forwarded_text()).unwrap_or_default(),
             ..ReceiveRequest::default()
+        }
+    }
+
+    /// Its files or, if it has none, those of the message which it replies to. An edit brings none.
+    pub fn files(&self) -> Vec<Remote> {
+        let of = |message: &Self, is_quoted| -> Vec<_> {
+            let all = message.originals().chain([&message.body]).flat_map(|body| &body.attachments);
+            all.map(|file| Remote {
+                source: file.url.clone(),
+                name: file.filename.clone(),
+                media_type: file.content_type.clone().unwrap_or_default(),
+                size: file.size,
+                is_voice: file.waveform.is_some(),
+                is_quoted,
+            })
+            .collect()
+        };
+        match (of(self, false), &self.referenced_message) {
+            _ if self.edited_timestamp.is_some() => Vec::new(),
+            (own, Some(replied)) if own.is_empty() => of(replied, true),
+            (own, _) => own,
         }
     }
 
@@ -146,10 +193,9 @@ impl Message {
 
     fn unreadable(&self) -> impl Iterator<Item = String> {
         let kinds = [
-            (!self.body.attachments.is_empty(), "a file"),
             (!self.body.sticker_items.is_empty(), "a sticker"),
             (self.body.poll.is_some(), "a poll"),
-            (self.originals().any(|it| it.content.is_empty() || !it.attachments.is_empty()), "a forwarded attachment"),
+            (self.originals().any(|it| it.content.is_empty() && it.attachments.is_empty()), "a forwarded attachment"),
         ];
         kinds.into_iter().filter(|(is_there, _)| *is_there).map(|(_, words)| words.to_owned())
     }
@@ -176,10 +222,11 @@ mod tests {
     }
 
     #[test]
-    fn a_reply_to_an_attachment_names_it() {
-        let file = message(json!({"attachments": [{"id": "5"}]}));
-        let heard = read(json!({"type": REPLY, "content": "What is this?", "referenced_message": file}));
-        assert_eq!(heard, ("What is this?".into(), vec!["a file".into()]));
+    fn a_reply_to_an_attachment_brings_it() {
+        let file = message(json!({"attachments": [{"id": "5", "filename": "a.log"}]}));
+        let reply = message(json!({"type": REPLY, "content": "What is this?", "referenced_message": file}));
+        let files = Message::deserialize(reply).unwrap().files();
+        assert_eq!(files, [Remote { name: "a.log".into(), is_quoted: true, ..Remote::default() }]);
     }
 
     #[test]

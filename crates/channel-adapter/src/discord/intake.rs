@@ -11,6 +11,7 @@ use super::{
     Discord,
     directory::{Context, Lookup},
     incoming::{Message, User},
+    interactions,
 };
 use crate::{inbox::Inbox, platform::Fault};
 
@@ -52,6 +53,16 @@ impl Dispatch {
     /// Whether the session is established with this event.
     pub fn establishes(&self) -> bool {
         self.name == "READY" || self.name == "RESUMED"
+    }
+
+    /// The message that it brings. An update without a time of edit only adds a preview.
+    fn into_message(self, me: &str) -> Option<Value> {
+        match self.name.as_str() {
+            "MESSAGE_CREATE" => Some(self.data),
+            "MESSAGE_UPDATE" if self.data["edited_timestamp"].is_string() => Some(self.data),
+            "INTERACTION_CREATE" => interactions::as_message(&self.data, me),
+            _ => None,
+        }
     }
 }
 
@@ -109,8 +120,8 @@ impl Checkpoint {
         if event.establishes() {
             session.failed_resumes = 0;
             inbox.connected(&session.user.username);
-        } else if event.name == "MESSAGE_CREATE" {
-            match Message::deserialize(&event.data) {
+        } else if let Some(message) = event.into_message(&session.user.id) {
+            match Message::deserialize(message) {
                 Ok(message) => self.waiting.extend(Some(message).filter(|message| message.is_a_persons(&session.user))),
                 Err(_) => tracing::warn!("skipped a Discord message that lacks an id, a channel or an author"),
             }
@@ -124,7 +135,7 @@ impl Checkpoint {
         for message in std::mem::take(&mut self.waiting) {
             match discord.directory.context_of(&message) {
                 Ok(Context { place, own_role }) if !held_channels.contains(&message.channel_id) => {
-                    inbox.receive(message.read(me, own_role.as_deref(), place)).await;
+                    inbox.receive(discord, message.read(me, own_role.as_deref(), place), message.files()).await;
                 }
                 context => {
                     lookups.extend(context.err());

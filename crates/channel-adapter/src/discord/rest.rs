@@ -6,7 +6,10 @@ use reqwest::{Method, Response, StatusCode, header};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{pauses::Pauses, platform::Fault};
+use crate::{
+    pauses::Pauses,
+    platform::{Fault, TRANSFER_TIMEOUT},
+};
 
 /// Discord blocks clients that do not name themselves in this form.
 const USER_AGENT: &str = concat!("DiscordBot (baton, ", env!("CARGO_PKG_VERSION"), ")");
@@ -15,8 +18,14 @@ const EVERY_ROUTE: &str = "*";
 const BRIEF_PAUSE: Duration = Duration::from_secs(5);
 pub const BAD_TOKEN: &str = "Discord refuses the token. In the Developer Portal, under Bot, choose Reset Token and put the new one in the config";
 
+pub enum Body {
+    Empty,
+    Json(Value),
+    Form(reqwest::multipart::Form),
+}
+
 pub struct Rest {
-    client: reqwest::Client,
+    pub client: reqwest::Client,
     base: String,
     token: String,
     /// By route.
@@ -37,14 +46,23 @@ impl Rest {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T, Fault> {
-        read(self.send(Method::GET, route, None).await?).await
+        read(self.send(Method::GET, route, Body::Empty).await?).await
     }
 
     pub async fn post(&self, route: &str, body: Option<Value>) -> Result<Response, Fault> {
-        self.send(Method::POST, route, body).await
+        self.send(Method::POST, route, body.map_or(Body::Empty, Body::Json)).await
     }
 
-    async fn send(&self, method: Method, route: &str, body: Option<Value>) -> Result<Response, Fault> {
+    /// Answers an interaction. No rate limit applies to that, and its token must not become the name of a pause.
+    pub async fn call_back(&self, id: &str, token: &str, answer: &Value) -> Result<(), Fault> {
+        let request = self.client.post(format!("{}/interactions/{id}/{token}/callback", self.base)).json(answer);
+        let request =
+            request.header(header::AUTHORIZATION, format!("Bot {}", self.token)).header(header::USER_AGENT, USER_AGENT);
+        let sent = request.timeout(Duration::from_secs(3)).send().await.and_then(Response::error_for_status);
+        sent.map(drop).map_err(|error| Fault::unreachable("Discord", error))
+    }
+
+    pub async fn send(&self, method: Method, route: &str, body: Body) -> Result<Response, Fault> {
         while let Some(left) = self.pauses.left(route).max(self.pauses.left(EVERY_ROUTE)) {
             if left > BRIEF_PAUSE {
                 return Err(Fault::FloodWait(left));
@@ -54,8 +72,9 @@ impl Rest {
         let request = self.client.request(method, format!("{}/{route}", self.base));
         let request = request.header(header::AUTHORIZATION, format!("Bot {}", self.token));
         let request = match body {
-            Some(body) => request.json(&body),
-            None => request.header(header::CONTENT_LENGTH, 0),
+            Body::Json(body) => request.json(&body),
+            Body::Form(form) => request.multipart(form).timeout(TRANSFER_TIMEOUT),
+            Body::Empty => request.header(header::CONTENT_LENGTH, 0),
         };
         let sent = request.header(header::USER_AGENT, USER_AGENT).send().await;
         let response = sent.map_err(|error| Fault::unreachable("Discord", error))?;

@@ -4,16 +4,31 @@ use std::{collections::HashMap, ops::Range};
 
 use baton_proto::registry::v1::{ChatKind, Place, ReceiveRequest};
 use frankenstein::types::{MessageEntity, MessageEntityType, User};
-use serde::{Deserialize, de::IgnoredAny};
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::{GENERAL_TOPIC, rich};
 use crate::{
+    files::Remote,
     lenient::{self, UNKNOWN_CONTENT},
-    text::{forwarded, without_mentions},
+    platform::pressed,
+    text::{forwarded, mention, without_mentions},
 };
 
-/// A message's fields that Baton cannot read. An animation also has `document`, and a venue `location`.
+/// The fields that hold a file, each with a name and a type for when it has none.
+const FILES: [(&str, &str, &str); 6] = [
+    ("photo", "photo.jpg", "image/jpeg"),
+    ("document", "file", ""),
+    ("voice", "voice.ogg", "audio/ogg"),
+    ("audio", "audio.mp3", "audio/mpeg"),
+    ("video", "video.mp4", "video/mp4"),
+    ("video_note", "video.mp4", "video/mp4"),
+];
+
+/// A client splits a longer text, somewhat before the limit of 4,096.
+const SPLIT_LENGTH: usize = 3800;
+
+/// What a message can hold beside text, for when it brings no file that can be fetched. An animation also has `document`, and a venue `location`.
 const ATTACHMENTS: [(&str, &str); 20] = [
     ("photo", "a photo"),
     ("live_photo", "a photo"),
@@ -78,8 +93,9 @@ const SERVICE_FIELDS: [&str; 34] = [
 
 #[derive(Deserialize)]
 pub struct Message {
-    message_id: i64,
+    message_id: Value,
     date: i64,
+    edit_date: Option<i64>,
     chat: Chat,
     from: Option<User>,
     message_thread_id: Option<i32>,
@@ -101,7 +117,7 @@ pub struct Message {
     migrate_to_chat_id: Option<i64>,
     migrate_from_chat_id: Option<i64>,
     #[serde(flatten)]
-    other_fields: HashMap<String, IgnoredAny>,
+    other_fields: HashMap<String, Value>,
 }
 
 /// What a message holds, whichever fields it came in.
@@ -148,7 +164,7 @@ impl Message {
         let is_person = |sender: &&User| !sender.is_bot || self.other_fields.contains_key("sender_chat");
         let sender = self.from.as_ref().filter(is_person).filter(|_| !self.is_automatic_forward)?;
         let mut content = self.content(me);
-        if content.text.trim().is_empty() && content.unreadable.is_empty() {
+        if content.text.trim().is_empty() && content.unreadable.is_empty() && self.file().is_none() {
             if self.is_service_message() {
                 return None;
             }
@@ -158,9 +174,9 @@ impl Message {
         // Every message in a topic "replies" to the topic's opening message.
         let replied = self.reply_to_message.as_ref().filter(|to| !to.other_fields.contains_key("forum_topic_created"));
         let thread = self.message_thread_id.filter(|topic| self.is_topic_message && *topic != GENERAL_TOPIC);
-        // The bare photos of an album count as one message, so that they get one notice.
-        let album = self.media_group_id.as_ref().filter(|_| text.is_empty());
-        let id = album.map_or_else(|| self.message_id.to_string(), |album| format!("album:{album}"));
+        let id = self
+            .edit_date
+            .map_or_else(|| self.message_id.to_string(), |edited| format!("{}:{edited}", self.message_id));
         let picked = self.quote.as_ref().map(|quote| quote.text.clone());
         let quoted = replied.map(|to| to.content(me));
         if let Some(quoted) = quoted.as_ref().filter(|_| content.unreadable.is_empty()) {
@@ -173,7 +189,9 @@ impl Message {
             message_id: format!("{}:{id}", me.id),
             sender_id: sender.id.to_string(),
             sender_username: sender.username.clone().unwrap_or_default(),
-            sender_name: sender.first_name.clone(),
+            sender_name: full_name(sender),
+            edited: self.edit_date.is_some(),
+            continues: self.media_group_id.is_some() || self.text.encode_utf16().count() >= SPLIT_LENGTH,
             addressed: named || replied.and_then(|to| to.from.as_ref()).is_some_and(|author| author.id == me.id),
             text: text + &content.hidden_links,
             attachments: content.unreadable,
@@ -183,12 +201,35 @@ impl Message {
         })
     }
 
+    /// Its file or, if it has none, that of the message which it replies to. An edit brings none.
+    pub fn files(&self) -> Vec<Remote> {
+        let quoted = || self.reply_to_message.as_ref()?.file().map(|file| Remote { is_quoted: true, ..file });
+        self.file().or_else(quoted).filter(|_| self.edit_date.is_none()).into_iter().collect()
+    }
+
+    fn file(&self) -> Option<Remote> {
+        FILES.iter().find_map(|(field, name, media_type)| {
+            // A photo comes in several sizes, the largest last.
+            let file =
+                self.other_fields.get(*field).map(|it| it.as_array().and_then(|sizes| sizes.last()).unwrap_or(it))?;
+            Some(Remote {
+                source: file["file_id"].as_str()?.to_owned(),
+                name: file["file_name"].as_str().unwrap_or(name).to_owned(),
+                media_type: file["mime_type"].as_str().unwrap_or(media_type).to_owned(),
+                size: file["file_size"].as_u64().unwrap_or(0),
+                is_voice: *field == "voice",
+                is_quoted: false,
+            })
+        })
+    }
+
     fn is_service_message(&self) -> bool {
         self.other_fields.keys().any(|field| SERVICE_FIELDS.iter().any(|start| field.starts_with(start)))
     }
 
     fn content(&self, me: &User) -> Content {
-        let known = ATTACHMENTS.iter().find(|(field, _)| self.other_fields.contains_key(*field));
+        let known =
+            ATTACHMENTS.iter().find(|(field, _)| self.other_fields.contains_key(*field) && self.file().is_none());
         let mut unreadable: Vec<_> = known.map(|(_, words)| (*words).to_owned()).into_iter().collect();
         if let Some(rich) = &self.rich_message {
             let page = rich::read(rich, me);
@@ -209,7 +250,12 @@ impl Message {
 
     fn hidden_links(&self) -> String {
         let line = |link: &MessageEntity| {
-            let address = link.url.as_ref()?;
+            let person = link
+                .user
+                .as_ref()
+                .filter(|user| !user.is_bot)
+                .map(|user| mention(&full_name(user), &user.id.to_string()));
+            let address = link.url.clone().or(person)?;
             Some(format!("\n[{}]: {address}", &self.text[self.bytes_of(link)?]))
         };
         self.entities.iter().filter_map(line).collect()
@@ -246,6 +292,20 @@ impl Message {
         let start = usize::from(entity.offset);
         Some(byte_at(start)?..byte_at(start + usize::from(entity.length))?)
     }
+}
+
+/// The message that a person would have written in place of pressing a button.
+pub fn press_as_message(query: &Value) -> Option<Value> {
+    let under = &query["message"];
+    let now = std::time::UNIX_EPOCH.elapsed().map_or(0, |now| now.as_secs());
+    Some(
+        json!({"message_id": query["id"], "date": now, "chat": under["chat"], "from": query["from"], "text": pressed(query["data"].as_str()?)?,
+"message_thread_id": under["message_thread_id"], "is_topic_message": under["is_topic_message"] == true}),
+    )
+}
+
+fn full_name(user: &User) -> String {
+    format!("{} {}", user.first_name, user.last_name.as_deref().unwrap_or_default()).trim_end().to_owned()
 }
 
 /// Whether `name`, with or without its `@`, is the username of `user`.

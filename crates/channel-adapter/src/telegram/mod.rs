@@ -7,7 +7,10 @@ mod rich;
 use std::{collections::HashSet, convert::Infallible, fmt::Debug, time::Duration};
 
 use baton_domain::text::excerpt;
-use baton_proto::{registry::v1::Place, v1::SkillCommand};
+use baton_proto::{
+    registry::v1::Place,
+    v1::{SkillCommand, Upload},
+};
 use frankenstein::{
     AsyncTelegramApi, Error, ParseMode,
     client_reqwest::Bot,
@@ -16,13 +19,14 @@ use frankenstein::{
     types::{AllowedUpdate, BotCommand, ChatAction, LinkPreviewOptions, User},
 };
 use parking_lot::Mutex;
+use reqwest::multipart::{Form, Part};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     inbox::Inbox,
     pauses::Pauses,
-    platform::{Fault, Markup, Piece, Platform, Probe},
+    platform::{Fault, Markup, Piece, Platform, Probe, TRANSFER_TIMEOUT, approval_buttons},
     text,
 };
 
@@ -36,6 +40,8 @@ const GENERAL_TOPIC: i32 = 1;
 pub struct Telegram {
     api: Bot,
     token: String,
+    /// Where files are downloaded from. It holds the token.
+    files_url: String,
     /// The chats that have topics.
     forums: Mutex<HashSet<i64>>,
     /// Posts pause by chat, because its topics share one limit. Other calls pause by method.
@@ -46,6 +52,8 @@ pub struct Telegram {
 struct Update {
     update_id: i64,
     message: Option<Value>,
+    edited_message: Option<Value>,
+    callback_query: Option<Value>,
 }
 
 impl Telegram {
@@ -53,6 +61,7 @@ impl Telegram {
         Self {
             api: Bot { api_url: format!("{api_root}/bot{token}"), client },
             token: token.to_owned(),
+            files_url: format!("{api_root}/file/bot{token}"),
             forums: Mutex::default(),
             pauses: Pauses::new(token),
         }
@@ -116,12 +125,46 @@ impl Telegram {
             inbox.move_chat(from.to_string(), to.to_string()).await;
         } else if let Some(heard) = message.read(me) {
             self.forums.lock().extend(message.forum());
-            inbox.receive(heard).await;
+            inbox.receive(self, heard, message.files()).await;
         }
     }
 
-    async fn send_piece(&self, place: &Place, piece: &Piece<'_>) -> Result<(), Fault> {
+    async fn hand_over_press(&self, query: Value, me: &User, inbox: &Inbox) {
+        if let Some(command) = incoming::press_as_message(&query) {
+            self.hand_over(command, me, inbox).await;
+        }
+        // This only stops the button from spinning.
+        self.call::<Value>("answerCallbackQuery", json!({"callback_query_id": query["id"]})).await.ok();
+    }
+
+    async fn send_file(&self, place: &Place, file: &Upload, (method, field): (&str, &str)) -> Result<(), Fault> {
+        let part = Part::bytes(file.content.clone()).file_name(file.name.clone());
+        let mut form = Form::new().text("chat_id", chat_id(place)?.to_string()).part(field.to_owned(), part);
+        if let Some(topic) = topic_id(place).filter(|topic| *topic != GENERAL_TOPIC) {
+            form = form.text("message_thread_id", topic.to_string());
+        }
+        let request =
+            self.api.client.post(format!("{}/{method}", self.api.api_url)).multipart(form).timeout(TRANSFER_TIMEOUT);
+        let response = request.send().await.map_err(|error| Fault::unreachable("Telegram", error))?;
+        match response.status() {
+            status if status.is_success() => Ok(()),
+            status => Err(match response.json().await {
+                Ok(refusal) => self.fault(Error::Api(refusal)),
+                Err(_) if status == 413 => Fault::Refused("the file is too large for Telegram".to_owned()),
+                Err(_) => Fault::Outage(format!("Telegram answered {status}")),
+            }),
+        }
+    }
+
+    async fn send_piece(&self, place: &Place, piece: &Piece<'_>) -> Result<String, Fault> {
+        let buttons = piece
+            .approval
+            .map(|id| approval_buttons(id).map(|(text, data)| json!({"text": text, "callback_data": data})));
+        let keyboard = buttons.and_then(|row| serde_json::from_value(json!({"inline_keyboard": [row]})).ok());
+        let id_of = |sent: Value| sent["message_id"].to_string();
         let plain = SendMessageParams::builder()
+            .maybe_reply_markup(keyboard)
+            .maybe_disable_notification(piece.is_silent.then_some(true))
             .chat_id(chat_id(place)?)
             .maybe_message_thread_id(topic_id(place).filter(|topic| *topic != GENERAL_TOPIC))
             .text(piece.text)
@@ -133,10 +176,10 @@ impl Telegram {
             match self.send(SendMessageParams { text, parse_mode, ..plain.clone() }).await {
                 // The source of a piece always fits, and needs no parsing.
                 Err(Error::Api(ErrorResponse { error_code: 400, .. })) => {}
-                sent => return sent.map(drop).map_err(|error| self.fault(error)),
+                sent => return sent.map(id_of).map_err(|error| self.fault(error)),
             }
         }
-        self.send(plain).await.map(drop).map_err(|error| self.fault(error))
+        self.send(plain).await.map(id_of).map_err(|error| self.fault(error))
     }
 
     /// Sends a message, following its group to a new id if need be.
@@ -159,7 +202,10 @@ impl Platform for Telegram {
         let me: User = self.ask("getMe").await?;
         self.ask::<Value>("deleteWebhook").await?;
         // The first poll returns at once, which shows that polling works.
-        let mut poll = GetUpdatesParams::builder().timeout(0).allowed_updates(vec![AllowedUpdate::Message]).build();
+        let mut poll = GetUpdatesParams::builder()
+            .timeout(0)
+            .allowed_updates(vec![AllowedUpdate::Message, AllowedUpdate::EditedMessage, AllowedUpdate::CallbackQuery])
+            .build();
         loop {
             let updates: Vec<Update> = self.paced_call("getUpdates", "getUpdates", &poll).await?;
             inbox.connected(me.username.as_deref().unwrap_or_default());
@@ -167,8 +213,12 @@ impl Platform for Telegram {
             // after a quiet week, Telegram's ids start anywhere.
             poll.offset = updates.last().map(|update| update.update_id + 1);
             poll.timeout = Some(POLL_SECONDS);
-            for message in updates.into_iter().filter_map(|update| update.message) {
-                self.hand_over(message, &me, inbox).await;
+            for update in updates {
+                if let Some(message) = update.message.or(update.edited_message.filter(|it| it["location"].is_null())) {
+                    self.hand_over(message, &me, inbox).await;
+                } else if let Some(query) = update.callback_query {
+                    self.hand_over_press(query, &me, inbox).await;
+                }
             }
         }
     }
@@ -193,8 +243,36 @@ impl Platform for Telegram {
         }
     }
 
-    async fn post(&self, place: &Place, piece: &Piece<'_>) -> Result<(), Fault> {
+    async fn post(&self, place: &Place, piece: &Piece<'_>) -> Result<String, Fault> {
         self.paced(&place.chat, self.send_piece(place, piece)).await
+    }
+
+    async fn edit(&self, place: &Place, id: &str, text: &str) -> Result<(), Fault> {
+        let params = json!({"chat_id": chat_id(place)?, "message_id": id.parse::<i64>().ok(), "text": text, "link_preview_options": {"is_disabled": true}});
+        self.paced_call::<Value>(&place.chat, "editMessageText", params).await.map(drop)
+    }
+
+    async fn remove(&self, place: &Place, id: &str) -> Result<(), Fault> {
+        let params = json!({"chat_id": chat_id(place)?, "message_id": id.parse::<i64>().ok()});
+        self.paced_call::<Value>(&place.chat, "deleteMessage", params).await.map(drop)
+    }
+
+    /// An image that Telegram refuses as a photo, for its size or shape, goes as a document.
+    async fn upload(&self, place: &Place, file: &Upload, _: uuid::Uuid) -> Result<(), Fault> {
+        if baton_images::is_image(&file.content) {
+            match self.paced(&place.chat, self.send_file(place, file, ("sendPhoto", "photo"))).await {
+                Err(Fault::Refused(_)) => {}
+                sent => return sent,
+            }
+        }
+        self.paced(&place.chat, self.send_file(place, file, ("sendDocument", "document"))).await
+    }
+
+    async fn download(&self, source: &str) -> Result<reqwest::Response, Fault> {
+        let file: Value = self.paced_call("getFile", "getFile", json!({"file_id": source})).await?;
+        let request =
+            self.api.client.get(format!("{}/{}", self.files_url, file["file_path"].as_str().unwrap_or_default()));
+        request.timeout(TRANSFER_TIMEOUT).send().await.map_err(|error| Fault::unreachable("Telegram", error))
     }
 
     async fn open_thread(&self, place: &Place, title: &str) -> Result<String, Fault> {
@@ -234,7 +312,11 @@ fn long_pause(body: &str) -> Option<Duration> {
 }
 
 fn chat_id(place: &Place) -> Result<i64, Fault> {
-    place.chat.parse().map_err(|_| Fault::Refused(format!("{:?} is not the id of a Telegram chat", place.chat)))
+    place
+        .chat
+        .trim_start_matches("user:")
+        .parse()
+        .map_err(|_| Fault::Refused(format!("{:?} is not the id of a Telegram chat", place.chat)))
 }
 
 fn topic_id(place: &Place) -> Option<i32> {

@@ -37,6 +37,11 @@ pub fn without_mentions(text: &str, mentions: &[Range<usize>]) -> String {
     if kept.trim().is_empty() { text.trim() } else { kept.trim() }.to_owned()
 }
 
+/// A mention of someone other than the bot, as a model is shown it.
+pub fn mention(name: &str, id: &str) -> String {
+    format!("@{name} (id {id})")
+}
+
 /// Marks words as someone else's. With the mark in front, they are no command.
 pub fn forwarded(text: &str) -> String {
     format!("[Forwarded, not written by the sender]\n{text}")

@@ -22,6 +22,9 @@ pub struct Ask {
     /// Repeating the request with this id joins the first run, and starts no second one
     #[arg(long, value_name = "ID")]
     request_id: Option<String>,
+    /// Attach a file, such as a screenshot. Can be given several times
+    #[arg(long = "file", value_name = "PATH", value_parser = read_file)]
+    files: Vec<baton_proto::v1::Upload>,
     /// Print the run's id and return at once. Needs a running gateway
     #[arg(short, long)]
     pub detach: bool,
@@ -52,7 +55,8 @@ impl Ask {
 
     /// Sends the message, and shows what comes of it.
     pub async fn run(self, gateway: &mut Gateway, signals: &mut Signals) -> Result<(), Error> {
-        let conversation = signals.unless(self.target.resolve(gateway, self.request_id.as_deref())).await?;
+        let mut conversation = signals.unless(self.target.resolve(gateway, self.request_id.as_deref())).await?;
+        conversation.attachments = self.files;
         if self.detach {
             let run_id = signals.unless(conversation.send(gateway, self.text.concat(), self.request_id)).await?;
             return if self.format.json { print_json(&serde_json::json!({"runId": run_id})) } else { print(run_id) };
@@ -88,4 +92,12 @@ pub fn read(input: impl Read) -> Result<String, Error> {
     let mut bytes = Vec::new();
     input.take(most as u64 + 1).read_to_end(&mut bytes).map_err(Error::Input)?;
     if bytes.len() > most { Err(too_long()) } else { decode(&bytes) }
+}
+
+fn read_file(path: &str) -> io::Result<baton_proto::v1::Upload> {
+    let (mut content, limit) = (Vec::new(), baton_domain::limits::MEDIA_BYTES);
+    if std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut content)? > limit {
+        return Err(io::Error::other("it has more than 32 MiB; put it into the workspace, and name its path"));
+    }
+    Ok(baton_proto::v1::Upload { name: path.to_owned(), content, media_type: String::new() })
 }

@@ -31,6 +31,8 @@ struct Conversation {
     workspaces: Vec<Workspace>,
     /// The model that each message sets.
     model: Option<String>,
+    /// The files that its message brings.
+    attachments: Vec<baton_proto::v1::Upload>,
 }
 
 impl Conversation {
@@ -43,6 +45,7 @@ impl Conversation {
             timeout_seconds: Some(0),
             model: self.model.clone().unwrap_or_default(),
             workspaces: self.workspaces.clone(),
+            attachments: self.attachments.clone(),
             ..SendRequest::default()
         };
         Ok(gateway.call(Client::send, request).await?.run_id)

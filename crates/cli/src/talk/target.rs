@@ -58,7 +58,13 @@ impl Target {
         }
         let mut agent = find_agent(&agents, Some(key.agent()))?.clone();
         agent.skills = place.skills(gateway.config(), key.agent()).unwrap_or(agent.skills);
-        Ok(Conversation { key, agent, workspaces: place.workspaces(gateway.config())?, model: self.model })
+        Ok(Conversation {
+            key,
+            agent,
+            workspaces: place.workspaces(gateway.config())?,
+            model: self.model,
+            attachments: Vec::new(),
+        })
     }
 
     /// The session `named` if it exists, else the subagent with that name as its label, else `named` as a new one.

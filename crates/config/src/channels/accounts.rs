@@ -1,6 +1,9 @@
 //! From the `channels` section to bots. An account inherits each setting, but not the token, from its channel.
 
-use baton_domain::policy::{Policy, ThreadLimits};
+use baton_domain::{
+    limits::MEDIA_BYTES,
+    policy::{Policy, ThreadLimits},
+};
 
 use super::{
     Bot, ChatPlatform, Sections,
@@ -16,9 +19,11 @@ impl Sections<'_> {
     pub(super) fn bots(&self, policy: &Policy, resolver: &mut Resolver) -> Vec<Bot> {
         let mut bots: Vec<Bot> = Vec::new();
         let channels = self.channels;
-        for (platform, channel) in
-            [(ChatPlatform::Telegram, &channels.telegram), (ChatPlatform::Discord, &channels.discord)]
-        {
+        for (platform, channel) in [
+            (ChatPlatform::Telegram, &channels.telegram),
+            (ChatPlatform::Discord, &channels.discord),
+            (ChatPlatform::Slack, &channels.slack),
+        ] {
             let accounts = channel.as_ref().map(|channel| channel.accounts(platform, self)).unwrap_or_default();
             if !accounts.is_empty() && self.plugins.turns_off(platform) {
                 resolver.warn("plugins", format!("turns {} off, so its bots do not connect", platform.name()));
@@ -105,7 +110,17 @@ impl<'a> Account<'a> {
         Bot {
             platform: self.platform,
             account: self.name.clone(),
-            token: self.token(resolver),
+            token: self.token((self.platform.traits().token_key, "BOT"), BotSection::token, resolver),
+            app_token: self
+                .platform
+                .traits()
+                .has_app_token
+                .then(|| self.token(("appToken", "APP"), |bot| bot.app_token.as_ref(), resolver)),
+            proxy: self.get(|bot| bot.proxy.clone()),
+            media_limit: MEDIA_BYTES
+                .min((self.get(|bot| bot.media_max_mb).unwrap_or(20.0) * f64::from(1 << 20)) as usize),
+            hears_voice: self.file.hears_voice,
+            manners: self.file.messages.manners(self.platform, self.get(|bot| bot.history_limit)),
             api_root: self.api_root(resolver),
             shows_quotes: visibility != Some(ContextVisibility::Allowlist),
             threads: self.threads(),
@@ -130,17 +145,21 @@ impl<'a> Account<'a> {
     }
 
     /// Only the default account takes its channel's token.
-    fn token(&self, resolver: &mut Resolver) -> Secret {
-        let variable = format!("{}_BOT_TOKEN", self.platform.name().to_uppercase());
+    fn token(
+        &self,
+        (field, kind): (&str, &str),
+        of: fn(&BotSection) -> Option<&Secret>,
+        resolver: &mut Resolver,
+    ) -> Secret {
+        let variable = format!("{}_{kind}_TOKEN", self.platform.name().to_uppercase());
         let token = match self.name.as_str() {
             "default" => self
-                .get(BotSection::token)
+                .get(of)
                 .cloned()
                 .or_else(|| Some(resolver.secret_from(&[&variable])).filter(|token| token.expose().is_ok())),
-            _ => self.layers[0].1.token().cloned(),
+            _ => of(self.layers[0].1).cloned(),
         };
         token.unwrap_or_else(|| {
-            let field = self.platform.traits().token_key;
             let or_variable = if self.name == "default" { format!(" or {variable}") } else { String::new() };
             let remedy = format!("set {}.{field}{or_variable}", self.key);
             resolver.warn(&self.key, format!("has no token; {remedy}"));
@@ -193,7 +212,8 @@ impl<'a> Account<'a> {
         };
         let direct = rooms("direct", self.find(|bot| bot.direct.as_ref())).unwrap_or_default();
         let name = self.platform.traits().rooms_key;
-        let groups = rooms(name, self.find(|bot| bot.groups.as_ref().or(bot.guilds.as_ref())));
+        let groups =
+            rooms(name, self.find(|bot| bot.groups.as_ref().or(bot.guilds.as_ref()).or(bot.channels.as_ref())));
         let group_policy =
             self.get(|bot| bot.group_policy).or(self.file.channels.defaults.group_policy).unwrap_or_default();
         let exclusive = match &groups {
@@ -201,7 +221,10 @@ impl<'a> Account<'a> {
             // `groupAllowFrom` alone is an allowlist too: those people, in any group.
             None => group_policy != GroupPolicy::Open && group_allow_from.is_none(),
         };
-        let groups = Room { rooms: groups.unwrap_or_default(), exclusive, ..Room::default() };
+        let mut groups = Room { rooms: groups.unwrap_or_default(), exclusive, ..Room::default() };
+        if self.platform.traits().lists_channels_alone {
+            groups = Room { rooms: [("*".to_owned(), groups)].into(), ..Room::default() };
+        }
         let names_nobody = allow_from.is_none() && group_allow_from.is_none();
         let relies_on_the_bots_list =
             |room: &Room| !room.closed && room.senders.is_none() && room.group_policy.is_none();

@@ -2,6 +2,7 @@
 
 mod access;
 mod accounts;
+mod manners;
 mod platforms;
 mod rooms;
 mod routing;
@@ -15,8 +16,9 @@ use std::{collections::BTreeMap, fmt};
 
 use baton_domain::{
     AgentId, KeyError, SessionKey,
-    policy::{Policy, ThreadLimits},
+    policy::{Manners, Policy, ThreadLimits},
 };
+pub(crate) use manners::MessagesSection;
 pub use platforms::ChatPlatform;
 pub(crate) use routing::{BindingSection, DmScope};
 pub(crate) use section::{AccessGroupSection, ChannelsSection, CommandsSection, PluginsSection, ThreadsSection};
@@ -31,6 +33,8 @@ pub(crate) struct Sections<'a> {
     pub access_groups: &'a BTreeMap<String, AccessGroupSection>,
     pub plugins: &'a PluginsSection,
     pub session: &'a SessionSection,
+    pub messages: &'a MessagesSection,
+    pub hears_voice: bool,
 }
 
 /// Everything about chat platforms.
@@ -40,6 +44,8 @@ pub struct Channels {
     pub bots: Vec<Bot>,
     bindings: Vec<routing::Binding>,
     dm_scope: DmScope,
+    /// Each linked person's name, by `platform:id` in lower case.
+    identities: BTreeMap<String, String>,
     default_agent: AgentId,
 }
 
@@ -52,6 +58,16 @@ pub struct Bot {
     pub account: String,
     /// Its token. Only adapters need it.
     pub token: Secret,
+    /// The token for its socket, on a platform that has one.
+    pub app_token: Option<Secret>,
+    /// `proxy`, which can hold a password.
+    pub proxy: Option<Secret>,
+    /// `mediaMaxMb`, in bytes.
+    pub media_limit: usize,
+    /// A transcription model is configured.
+    pub hears_voice: bool,
+    /// How it takes messages that come close together.
+    pub manners: Manners,
     /// The platform's address, without a final slash.
     pub api_root: String,
     /// `contextVisibility`: whether the model is shown the message that a person replies to.
@@ -114,7 +130,14 @@ impl Channels {
 
     /// The session that answers a message. Its agent may not exist: no other agent stands in for a missing one.
     pub fn session_for(&self, bot: &Bot, envelope: &Envelope<'_>) -> Result<SessionKey, KeyError> {
-        SessionKey::named(self.agent_for(bot, envelope), &self.dm_scope.session_name(bot, envelope))
+        let is_personal =
+            envelope.venue == Venue::Direct && envelope.thread.is_none() && self.dm_scope != DmScope::Main;
+        let person = self.identities.get(&format!("{}:{}", bot.platform.name(), envelope.sender.to_lowercase()));
+        let linked = person.filter(|_| is_personal).map(|name| format!("direct:{name}"));
+        SessionKey::named(
+            self.agent_for(bot, envelope),
+            &linked.unwrap_or_else(|| self.dm_scope.session_name(bot, envelope)),
+        )
     }
 
     /// The session that answers if the sender is a guest. Whatever `dmScope` says, a guest's direct chat never joins
@@ -139,6 +162,16 @@ impl Channels {
     pub(crate) fn resolve(file: &Sections<'_>, policy: &Policy, resolver: &mut Resolver) -> Self {
         let bots = file.bots(policy, resolver);
         let bindings = routing::resolve(file.bindings, &bots, policy, resolver);
-        Self { bots, bindings, dm_scope: file.session.dm_scope, default_agent: policy.default_agent.clone() }
+        let links = file.session.identity_links.iter();
+        let identities = links
+            .flat_map(|(name, ids)| ids.iter().map(|id| (id.trim().to_lowercase(), name.to_lowercase())))
+            .collect();
+        Self {
+            bots,
+            bindings,
+            identities,
+            dm_scope: file.session.dm_scope,
+            default_agent: policy.default_agent.clone(),
+        }
     }
 }

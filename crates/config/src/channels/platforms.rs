@@ -7,6 +7,8 @@ pub enum ChatPlatform {
     Telegram,
     /// Discord.
     Discord,
+    /// Slack, over Socket Mode.
+    Slack,
 }
 
 /// One platform's row.
@@ -22,6 +24,12 @@ pub(super) struct Traits {
     pub is_person_id: fn(&str) -> bool,
     pub is_room_id: fn(&str) -> bool,
     pub has_threads_in_direct_chats: bool,
+    /// Its channels are listed without a guild around them.
+    pub lists_channels_alone: bool,
+    /// It needs an `appToken` too.
+    pub has_app_token: bool,
+    /// The default `historyLimit`.
+    pub history_limit: usize,
 }
 
 const TELEGRAM: Traits = Traits {
@@ -33,6 +41,9 @@ const TELEGRAM: Traits = Traits {
     is_person_id: |id| id.parse::<u64>().is_ok(),
     is_room_id: |id| id.parse::<i128>().is_ok(),
     has_threads_in_direct_chats: true,
+    lists_channels_alone: false,
+    has_app_token: false,
+    history_limit: 50,
 };
 
 const DISCORD: Traits = Traits {
@@ -44,6 +55,23 @@ const DISCORD: Traits = Traits {
     is_person_id: |id| id.parse::<u64>().is_ok(),
     is_room_id: |id| id.parse::<i128>().is_ok(),
     has_threads_in_direct_chats: false,
+    lists_channels_alone: false,
+    has_app_token: false,
+    history_limit: 20,
+};
+
+const SLACK: Traits = Traits {
+    name: "slack",
+    token_key: "botToken",
+    api_root: "https://slack.com",
+    rooms_key: "channels",
+    id_prefixes: &["slack:", "user:", "<@"],
+    is_person_id: |id| id.starts_with(['u', 'w']) && id.chars().all(|c| c.is_ascii_alphanumeric()),
+    is_room_id: |id| id.starts_with(['C', 'G']) && id.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit()),
+    has_threads_in_direct_chats: true,
+    lists_channels_alone: true,
+    has_app_token: true,
+    history_limit: 50,
 };
 
 impl ChatPlatform {
@@ -51,6 +79,7 @@ impl ChatPlatform {
         match self {
             Self::Telegram => &TELEGRAM,
             Self::Discord => &DISCORD,
+            Self::Slack => &SLACK,
         }
     }
 

@@ -55,7 +55,7 @@ pub(crate) struct BindingSection {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct MatchSection {
-    /// "telegram" or "discord".
+    /// "telegram", "discord" or "slack".
     channel: String,
     /// An account, or "*". Default: the account "default" if there is one, else any.
     account_id: Option<String>,

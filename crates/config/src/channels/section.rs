@@ -1,4 +1,4 @@
-//! The `channels` section as it is written. Both platforms take the same keys.
+//! The `channels` section as it is written. All platforms take the same keys.
 
 use std::collections::BTreeMap;
 
@@ -19,6 +19,7 @@ pub(crate) struct ChannelsSection {
     pub(super) defaults: CommonSection,
     pub(super) telegram: Option<ChannelSection>,
     pub(super) discord: Option<ChannelSection>,
+    pub(super) slack: Option<ChannelSection>,
 }
 
 /// What every platform inherits.
@@ -57,12 +58,24 @@ pub(super) struct BotSection {
     /// Default: true.
     #[schemars(extend("x-closed" = false))]
     pub(super) enabled: Option<bool>,
-    /// Telegram's token. Default: TELEGRAM_BOT_TOKEN.
+    /// Telegram's or Slack's token. Default: TELEGRAM_BOT_TOKEN or SLACK_BOT_TOKEN.
     pub(super) bot_token: Option<Secret>,
     /// Discord's token. Default: DISCORD_BOT_TOKEN.
     pub(super) token: Option<Secret>,
     /// The platform's address, without a path.
     pub(super) api_root: Option<String>,
+    /// Slack's token for Socket Mode. Default: SLACK_APP_TOKEN.
+    pub(super) app_token: Option<Secret>,
+    /// An http://, https:// or socks5:// proxy for every connection. Default: HTTPS_PROXY and its like.
+    pub(super) proxy: Option<Secret>,
+    /// The largest file that is taken, up to 32. Default: 20.
+    #[schemars(range(min = 0))]
+    pub(super) media_max_mb: Option<f64>,
+    /// How many of a group's other messages a mention brings along. Default: 50, and 20 on Discord.
+    pub(super) history_limit: Option<usize>,
+    /// Slack's channels, by id or "*".
+    #[schemars(extend("x-closed" = {"*": {"enabled": false}}))]
+    pub(super) channels: Option<Rooms>,
     /// Default: "pairing".
     #[schemars(extend("x-closed" = "disabled"))]
     pub(super) dm_policy: Option<DmPolicy>,
@@ -246,6 +259,7 @@ pub(crate) struct PluginsSection {
 struct PlatformPlugins {
     telegram: PluginSection,
     discord: PluginSection,
+    slack: PluginSection,
     acpx: AcpxSection,
 }
 
@@ -282,6 +296,7 @@ impl PluginsSection {
         let own = match platform {
             ChatPlatform::Telegram => &self.entries.telegram,
             ChatPlatform::Discord => &self.entries.discord,
+            ChatPlatform::Slack => &self.entries.slack,
         };
         [self.enabled, own.enabled].contains(&Some(false))
             || self.deny.iter().any(|name| name.trim().eq_ignore_ascii_case(platform.name()))

@@ -27,7 +27,7 @@ impl Senders {
 
     pub fn names(&self, envelope: &Envelope<'_>) -> bool {
         self.0.iter().any(|entry| match entry {
-            Entry::Id(id) => id == envelope.sender,
+            Entry::Id(id) => id.eq_ignore_ascii_case(envelope.sender),
             Entry::Username(username) => username.eq_ignore_ascii_case(envelope.username),
             Entry::Role(role) => envelope.roles.contains(role),
             Entry::Anyone | Entry::Unmatched => false,

@@ -26,7 +26,7 @@ use crate::{
     Diagnostic, Environment,
     acp::AcpSection,
     agents::AgentsSection,
-    channels::{AccessGroupSection, BindingSection, ChannelsSection, CommandsSection, PluginsSection},
+    channels::{AccessGroupSection, BindingSection, ChannelsSection, CommandsSection, MessagesSection, PluginsSection},
     gateway::GatewaySection,
     mcp::McpSection,
     models,
@@ -50,6 +50,7 @@ pub(crate) struct File {
     pub tools: ToolsSection,
     pub session: SessionSection,
     pub channels: ChannelsSection,
+    pub messages: MessagesSection,
     /// Which agent answers in which chat.
     pub bindings: Vec<BindingSection>,
     #[schemars(extend("x-closed" = {"ownerAllowFrom": [], "allowFrom": {"*": []}}))]

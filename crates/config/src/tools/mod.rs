@@ -2,6 +2,7 @@
 
 mod by_sender;
 mod exec;
+mod media;
 mod rights;
 mod web;
 
@@ -34,6 +35,7 @@ pub(crate) struct ToolsSection {
     #[schemars(extend("x-closed" = {"enabled": false}))]
     agent_to_agent: AgentToAgentSection,
     pub web: WebSection,
+    pub media: media::MediaSection,
     #[serde(rename = "sessions_spawn")]
     spawn: SpawnSection,
 }

@@ -52,7 +52,7 @@ impl NestedRules {
 
     /// The tools that a sandbox binds, and those others that a level names. `web_fetch` and MCP tools run outside it.
     pub fn sandbox_layer(levels: &[&Self]) -> ToolFilter {
-        let bound = ["group:fs", "group:runtime", "group:sessions"].map(String::from);
+        let bound = ["group:fs", "group:runtime", "group:sessions", "group:messaging"].map(String::from);
         let lists = levels.iter().flat_map(|level| level.tools.allow.iter().chain([&level.tools.also_allow]));
         let named = lists.flat_map(|names| tool_patterns(names));
         ToolFilter { allow: Some(bound.into_iter().chain(named).collect()), deny: Vec::new() }
@@ -66,13 +66,19 @@ impl Rules {
 
     /// The layer of the last profile that is set. Unlike lists, a later profile replaces an earlier one.
     pub fn profile_of(levels: &[&Self]) -> Option<ToolFilter> {
-        let base = match levels.iter().rev().find_map(|rules| rules.profile)? {
-            Profile::Minimal => SessionTool::Status.name(),
-            Profile::Messaging => "group:sessions",
-            Profile::Coding | Profile::Full => return None,
-        };
         let also = levels.iter().map(|rules| &*rules.also_allow).rfind(|also| !also.is_empty()).unwrap_or_default();
-        Some(ToolFilter { allow: Some([vec![base.to_owned()], tool_patterns(also)].concat()), deny: Vec::new() })
+        let only = |base: &[&str]| ToolFilter {
+            allow: Some(base.iter().map(ToString::to_string).chain(tool_patterns(also)).collect()),
+            deny: Vec::new(),
+        };
+        match levels.iter().rev().find_map(|rules| rules.profile)? {
+            Profile::Minimal => Some(only(&[SessionTool::Status.name()])),
+            Profile::Messaging => Some(only(&["group:sessions", "group:messaging"])),
+            Profile::Coding if !only(&[]).permits("message") => {
+                Some(ToolFilter { allow: None, deny: vec!["message".to_owned()] })
+            }
+            Profile::Coding | Profile::Full => None,
+        }
     }
 
     /// The layer of `allow` and `deny`.

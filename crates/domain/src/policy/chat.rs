@@ -36,3 +36,14 @@ pub struct ThreadLimits {
     /// Since it was opened. Absent: no limit.
     pub age: Option<Duration>,
 }
+
+/// How a bot takes messages that come close together, or while it works.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Manners {
+    /// What a person writes during their own request's turn joins it.
+    pub steers: bool,
+    /// One sender's messages within this time are one request.
+    pub debounce: Duration,
+    /// How many of a group's other messages a mention brings along.
+    pub history_limit: usize,
+}

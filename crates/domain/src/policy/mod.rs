@@ -10,13 +10,13 @@ mod tools;
 
 use std::time::Duration;
 
-pub use chat::{Admission, Standing, ThreadLimits};
+pub use chat::{Admission, Manners, Standing, ThreadLimits};
 pub use exec::{ExecAsk, ExecPolicy, ExecSecurity, ExecVerdict};
 pub use people::{Requester, Role, Sender, SenderKey, ToolsBySender};
 pub use sandbox::{Sandbox, SandboxMode, SandboxPolicy, WorkspaceAccess};
 pub use tools::{ToolFilter, ToolRights};
 
-use crate::{AgentId, ModelCatalog, ModelChain, ModelRef, Thinking};
+use crate::{AgentId, ModelCatalog, ModelChain, ModelRef, Platform, Thinking};
 
 /// Who exists, and who may do what.
 #[derive(Debug, Clone, PartialEq)]
@@ -39,6 +39,8 @@ pub struct Policy {
     pub outside_agents: Vec<(AgentId, Option<String>)>,
     /// `tools.sessions_spawn.attachments.enabled`.
     pub attachments: bool,
+    /// Each bot's platform and account.
+    pub bots: Vec<(Platform, String)>,
 }
 
 /// What retention removes.
@@ -62,6 +64,7 @@ impl Policy {
             debate_rounds: 5,
             outside_agents: Vec::new(),
             attachments: true,
+            bots: Vec::new(),
             retention: Some((Expiring::Leftovers, Duration::from_secs(90 * 24 * 3600))),
         }
     }

@@ -29,9 +29,9 @@ pub fn slip_for(name: &str) -> Option<&'static str> {
 pub fn tool_patterns(entries: &[String]) -> Vec<String> {
     let members = |name: &str| match name {
         "bundle-mcp" | "group:plugins" => vec!["*__*".to_owned()],
-        "group:openclaw" => vec!["group:web".to_owned(), "group:sessions".to_owned()],
+        "group:openclaw" => vec!["group:web".to_owned(), "group:sessions".to_owned(), "group:messaging".to_owned()],
         "group:agents" => vec![SessionTool::AgentsList.name().to_owned()],
-        "group:automation" | "group:media" | "group:memory" | "group:messaging" | "group:nodes" | "group:ui" => vec![],
+        "group:automation" | "group:media" | "group:memory" | "group:nodes" | "group:ui" => vec![],
         name => vec![name.to_owned()],
     };
     patterns(entries).iter().flat_map(|name| members(name)).collect()

@@ -29,6 +29,7 @@ macro_rules! session_tools {
             ReadResult: READ_RESULT in read_result,
             AskParent: ASK_PARENT in ask_parent,
             Process: PROCESS in process,
+            Message: MESSAGE in message,
         }
     };
 }
@@ -334,6 +335,27 @@ static PROCESS: Spec = Spec {
     full: Form {
         description: "Your background commands.",
         arguments: &[required("action", OneOf(&["list", "poll", "log", "kill"])), optional("sessionId", Text)],
+    },
+    lean: None,
+};
+
+static MESSAGE: Spec = Spec {
+    name: "message",
+    group: Some(Group::Messaging),
+    effect: Effect::StartsWork,
+    full: Form {
+        description: "Post to the chat now, such as progress or a file. Your reply is posted anyway.",
+        arguments: &[
+            optional("message", Text),
+            optional("media", Text).noted("A file's path."),
+            optional("target", Text).noted("Only for another chat: its id."),
+            rare("action", OneOf(&["send"])),
+            rare("channel", Text),
+            rare("accountId", Text),
+            rare("threadId", Text),
+            rare("buffer", Text).noted("A file's bytes, in base64."),
+            rare("filename", Text),
+        ],
     },
     lean: None,
 };

@@ -32,6 +32,8 @@ pub enum Group {
     Web,
     /// `group:sessions`.
     Sessions,
+    /// `group:messaging`.
+    Messaging,
 }
 
 /// What a call does, which decides its order among the calls of a reply and its fate after a crash.
@@ -57,6 +59,7 @@ impl Group {
             Self::Runtime => "group:runtime",
             Self::Web => "group:web",
             Self::Sessions => "group:sessions",
+            Self::Messaging => "group:messaging",
         }
     }
 }

@@ -13,7 +13,7 @@ const READ: Spec = Spec {
     group: Some(Group::Files),
     effect: Effect::ReadsFiles,
     full: Form {
-        description: "Read a text file or list a folder. offset (from 1) and limit count lines.",
+        description: "Read a text file or an image, or list a folder. offset (from 1) and limit count lines.",
         arguments: &[required("path", Text), optional("offset", Number), optional("limit", Number)],
     },
     lean: Some(Form { description: "Read a file.", arguments: &[required("path", Text)] }),

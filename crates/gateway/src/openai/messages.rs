@@ -3,11 +3,12 @@
 
 use std::fmt;
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use baton_domain::{
     limits::{HISTORY_MESSAGES, MESSAGE_BYTES},
     text::excerpt,
 };
-use baton_proto::v1::HistoryMessage;
+use baton_proto::v1::{HistoryMessage, Upload};
 use serde::{
     Deserialize, Deserializer,
     de::{Error, IgnoredAny, SeqAccess, Visitor},
@@ -43,6 +44,7 @@ struct Content {
     text: String,
     /// The type of the first such part.
     left_out: Option<Box<str>>,
+    files: Vec<Upload>,
 }
 
 #[derive(Deserialize)]
@@ -50,19 +52,40 @@ struct Part {
     #[serde(rename = "type")]
     kind: Option<String>,
     text: Option<String>,
+    image_url: Option<Data>,
+    file: Option<Data>,
+}
+
+/// An image or a file.
+#[derive(Deserialize)]
+struct Data {
+    #[serde(alias = "file_data")]
+    url: Option<String>,
+    filename: Option<String>,
+}
+
+impl Data {
+    /// Nothing unless it is a `data:` URL. The gateway fetches no address that a caller names.
+    fn decode(self) -> Option<Upload> {
+        let (media_type, base64) = self.url.as_ref()?.strip_prefix("data:")?.split_once(";base64,")?;
+        let name = self.filename.unwrap_or_else(|| media_type.replace('/', "."));
+        Some(Upload { name, media_type: media_type.to_owned(), content: BASE64_STANDARD.decode(base64).ok()? })
+    }
 }
 
 impl Messages {
     /// The user's last message, and all else as its history.
-    pub(super) fn split(self) -> Result<(String, Vec<HistoryMessage>), Status> {
+    pub(super) fn split(self) -> Result<(String, Vec<Upload>, Vec<HistoryMessage>), Status> {
         let mut messages = self.0.ok_or_else(history_too_long)?;
         let last = messages.iter().rposition(|message| message.role != Role::System);
         let last = last.filter(|&last| messages[last].role == Role::User);
         let last =
             last.ok_or_else(|| Status::invalid_argument("messages must end with a message whose role is user"))?;
-        let Content { text, left_out } = messages.remove(last).content.unwrap_or_default();
+        let Content { text, left_out, files } = messages.remove(last).content.unwrap_or_default();
         if let Some(kind) = left_out {
-            let reason = format!("only text is supported; remove the content part of type {kind:?}");
+            let reason = format!(
+                "a part of type {kind:?} cannot be read; send text, or an image or file as a data: URL in base64"
+            );
             return Err(Status::invalid_argument(reason));
         }
         if text.len() > MESSAGE_BYTES {
@@ -71,7 +94,7 @@ impl Messages {
                 "the message is larger than {limit} MiB; put the data in a file"
             )));
         }
-        Ok((text, messages.into_iter().filter_map(Message::into_history).collect()))
+        Ok((text, files, messages.into_iter().filter_map(Message::into_history).collect()))
     }
 }
 
@@ -130,7 +153,7 @@ impl<'de> Visitor<'de> for ContentVisitor {
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Content, E> {
-        Ok(Content { text: text.to_owned(), left_out: None })
+        Ok(Content { text: text.to_owned(), ..Content::default() })
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut parts: A) -> Result<Content, A::Error> {
@@ -139,14 +162,19 @@ impl<'de> Visitor<'de> for ContentVisitor {
         while let Some(part) = parts.next_element()? {
             content.text.push_str(separator);
             separator = "\n";
-            match part {
-                Part { text: Some(text), .. } => content.text.push_str(&text),
-                Part { kind: Some(kind), .. } => {
+            let Part { kind, text, image_url, file } = part;
+            match (text, image_url.or(file).and_then(Data::decode), kind) {
+                (Some(text), ..) => content.text.push_str(&text),
+                (_, Some(file), _) => {
+                    content.text.push_str("[A file]");
+                    content.files.push(file);
+                }
+                (.., Some(kind)) => {
                     let kind = excerpt(&kind, 40);
                     content.text.extend(["[", &kind, " left out]"]);
                     content.left_out.get_or_insert(kind.into());
                 }
-                Part { .. } => return Err(A::Error::custom("a content part needs a type")),
+                _ => return Err(A::Error::custom("a content part needs a type")),
             }
         }
         Ok(content)

@@ -80,7 +80,7 @@ impl Completion {
             Some(id) => agent_named(&format!("baton/{id}"), gateway)?,
             None => agent_named(&model, gateway)?,
         };
-        let (message, history) = request.messages.split()?;
+        let (message, attachments, history) = request.messages.split()?;
         let request_id = http::idempotency_key(headers)?;
         let key = http::header_text(headers, "x-openclaw-session-key")?;
         let user = request.user.as_deref().filter(|user| key.is_none() && !user.trim().is_empty());
@@ -88,6 +88,7 @@ impl Completion {
         let mut send = SendRequest {
             message,
             history,
+            attachments,
             agent_id: agent.to_string(),
             output_schema: request.response_format.map(ResponseFormat::schema).transpose()?.unwrap_or_default(),
             session_key: named.transpose()?.map(String::from).unwrap_or_default(),

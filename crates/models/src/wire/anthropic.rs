@@ -46,6 +46,9 @@ enum Block<'a> {
     Text {
         text: &'a str,
     },
+    Image {
+        source: Value,
+    },
     ToolUse {
         id: &'a str,
         name: &'a str,
@@ -71,7 +74,12 @@ fn write(prompt: &Prompt<'_>) -> serde_json::Result<Vec<u8>> {
     let mut messages = Vec::new();
     for turn in &prompt.history.turns {
         match turn {
-            Turn::User(text) => add(&mut messages, "user", [Block::Text { text }]),
+            Turn::User(text, images) => {
+                let source =
+                    |it: &&crate::Image| json!({"type": "base64", "media_type": it.media_type, "data": it.base64});
+                let images = images.iter().map(|image| Block::Image { source: source(image) });
+                add(&mut messages, "user", images.chain([Block::Text { text }]));
+            }
             Turn::Reply(reply) => {
                 add(&mut messages, "assistant", assistant(reply)?);
                 add(&mut messages, "user", reply.calls.iter().map(result));

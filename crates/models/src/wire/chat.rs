@@ -64,7 +64,12 @@ struct CalledFunction<'a> {
 
 fn write<'a>(prompt: &Prompt<'a>) -> serde_json::Result<Vec<u8>> {
     let result = |call: &'a Call<'a>| ToolResult { tool_call_id: &call.id, content: call.result };
-    roles::write(prompt, settings(prompt), marks_cache(prompt), |reply| Ok(assistant(reply, prompt)), result)
+    roles::write(prompt, settings(prompt), marks_cache(prompt), shown, |reply| Ok(assistant(reply, prompt)), result)
+}
+
+fn shown(text: &str, images: &[&crate::Image]) -> Value {
+    let images = images.iter().map(|image| json!({"type": "image_url", "image_url": {"url": image.data_url()}}));
+    json!({"content": images.chain([json!({"type": "text", "text": text})]).collect::<Vec<_>>()})
 }
 
 fn settings(prompt: &Prompt<'_>) -> Value {

@@ -42,7 +42,11 @@ struct CalledFunction<'a> {
 }
 
 fn write(prompt: &Prompt<'_>) -> serde_json::Result<Vec<u8>> {
-    roles::write(prompt, settings(prompt), false, assistant, result)
+    roles::write(prompt, settings(prompt), false, shown, assistant, result)
+}
+
+fn shown(text: &str, images: &[&crate::Image]) -> Value {
+    json!({"content": text, "images": images.iter().map(|image| &image.base64).collect::<Vec<_>>()})
 }
 
 fn assistant<'a>(reply: &'a Reply<'a>) -> serde_json::Result<Assistant<'a>> {

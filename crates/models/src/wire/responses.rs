@@ -53,6 +53,11 @@ enum Item<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         phase: Option<String>,
     },
+    #[serde(rename = "message")]
+    Parts {
+        role: &'static str,
+        content: Vec<Value>,
+    },
     FunctionCall {
         call_id: &'a str,
         name: &'a str,
@@ -76,7 +81,14 @@ fn write(prompt: &Prompt<'_>) -> serde_json::Result<Vec<u8>> {
     }
     for turn in &prompt.history.turns {
         match turn {
-            Turn::User(content) => input.push(Item::Message { role: "user", content, phase: None }),
+            Turn::User(content, images) if images.is_empty() => {
+                input.push(Item::Message { role: "user", content, phase: None })
+            }
+            Turn::User(text, images) => {
+                let images = images.iter().map(|image| json!({"type": "input_image", "image_url": image.data_url()}));
+                let content = images.chain([json!({"type": "input_text", "text": text})]).collect();
+                input.push(Item::Parts { role: "user", content });
+            }
             Turn::Reply(reply) => add_reply(&mut input, reply),
         }
     }

@@ -4,13 +4,22 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Body, Function, Prompt, cache_mark};
-use crate::history::{Call, Reply, Turn};
+use crate::{
+    Image,
+    history::{Call, Reply, Turn},
+};
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "lowercase")]
 enum Message<'a, A, R> {
-    System { content: Value },
-    User { content: &'a str },
+    System {
+        content: Value,
+    },
+    User {
+        content: &'a str,
+    },
+    #[serde(rename = "user")]
+    Shown(Value),
     Assistant(A),
     Tool(R),
 }
@@ -21,11 +30,12 @@ struct Tool<'a> {
     function: Function<'a>,
 }
 
-/// Writes a body, given the format's own shapes for a reply and for a result.
+/// Writes a body, given the format's own shapes for a text with images, for a reply and for a result.
 pub fn write<'a, A: Serialize, R: Serialize>(
     prompt: &Prompt<'a>,
     settings: Value,
     marks_cache: bool,
+    shown: fn(&str, &[&Image]) -> Value,
     assistant: impl Fn(&'a Reply<'a>) -> serde_json::Result<A>,
     result: impl Fn(&'a Call<'a>) -> R,
 ) -> serde_json::Result<Vec<u8>> {
@@ -37,7 +47,8 @@ pub fn write<'a, A: Serialize, R: Serialize>(
     }
     for turn in &prompt.history.turns {
         match turn {
-            Turn::User(content) => messages.push(Message::User { content }),
+            Turn::User(content, images) if images.is_empty() => messages.push(Message::User { content }),
+            Turn::User(text, images) => messages.push(Message::Shown(shown(text, images))),
             Turn::Reply(reply) => {
                 messages.push(Message::Assistant(assistant(reply)?));
                 messages.extend(reply.calls.iter().map(|call| Message::Tool(result(call))));

@@ -6,16 +6,16 @@ use super::{WireError, parse};
 use crate::v1 as pb;
 
 impl From<Attachment> for pb::File {
-    fn from(Attachment { name, media_type, blob, size }: Attachment) -> Self {
-        Self { name, media_type, file_id: blob.0.to_string(), size }
+    fn from(Attachment { name, media_type, blob, size, only_shown }: Attachment) -> Self {
+        Self { name, media_type, file_id: blob.0.to_string(), size, only_shown }
     }
 }
 
 impl TryFrom<pb::File> for Attachment {
     type Error = WireError;
 
-    fn try_from(pb::File { name, media_type, file_id, size }: pb::File) -> Result<Self, WireError> {
-        Ok(Self { name, media_type, blob: BlobId(parse("file_id", &file_id)?), size })
+    fn try_from(pb::File { name, media_type, file_id, size, only_shown }: pb::File) -> Result<Self, WireError> {
+        Ok(Self { name, media_type, blob: BlobId(parse("file_id", &file_id)?), size, only_shown })
     }
 }
 

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use baton_domain::ChatAddress;
 use baton_proto::registry::v1::{self as pb, acknowledge_request::Outcome, read_delivery_response::Content};
+use baton_proto::v1::Upload;
 use baton_store::{OutboxItem, Result, Tables};
-use baton_transitions::{BotId, Engine, PostContent};
+use baton_transitions::{BotId, Engine, PostContent, Snapshot};
 use tonic::Status;
 
 use super::leases::Holder;
@@ -26,13 +27,27 @@ pub(super) async fn read(
     registry
         .read(move |tables| {
             let Some(delivery) = pending(tables, &holder, request.delivery_id)? else { return Ok(Default::default()) };
+            let mut approval_id = String::new();
             let content = Some(match tables.content_of(&delivery)? {
+                PostContent::Approval(id, text) => {
+                    approval_id = id.to_string();
+                    Content::Verbatim(text)
+                }
+                PostContent::File(file) => match tables.blob(file.blob)? {
+                    Some(content) => Content::File(Upload { name: file.name, content, media_type: file.media_type }),
+                    None => Content::Verbatim(format!("{} was deleted before it could be sent.", file.name)),
+                },
                 PostContent::Callback(_) => return Ok(Default::default()),
                 PostContent::Markdown(text) => Content::Markdown(text),
                 PostContent::Verbatim(text) => Content::Verbatim(text),
                 PostContent::OpenThread(title) => Content::ThreadTitle(title),
             });
-            Ok(pb::ReadDeliveryResponse { pieces_sent: delivery.pieces_sent, key: delivery.key.to_string(), content })
+            Ok(pb::ReadDeliveryResponse {
+                pieces_sent: delivery.pieces_sent,
+                key: delivery.key.to_string(),
+                content,
+                approval_id,
+            })
         })
         .await
 }

@@ -30,6 +30,9 @@ const STANDBY: Duration = Duration::from_millis(500);
 /// How often a holder's agenda is read without a signal.
 const REFRESH: Duration = Duration::from_secs(2);
 
+/// The most places in which one bot shows progress.
+const PROGRESS_MESSAGES: usize = 32;
+
 type Responses = mpsc::Sender<Result<pb::HoldBotResponse, Status>>;
 
 struct Hold {
@@ -143,6 +146,7 @@ impl Hold {
 
 fn agenda(tables: &mut Tables, policy: &Policy, bot: &BotId) -> baton_store::Result<pb::Agenda> {
     let (due, typing) = (tables.due_deliveries(bot)?, tables.typing(bot)?);
+    let awaited = if typing.is_empty() { Vec::new() } else { tables.awaited_runs(bot, PROGRESS_MESSAGES)? };
     let mut engine = Engine::new(tables, policy, None);
     let mut agenda = pb::Agenda::default();
     for delivery in due {
@@ -151,6 +155,13 @@ fn agenda(tables: &mut Tables, policy: &Policy, bot: &BotId) -> baton_store::Res
     }
     for destination in typing {
         agenda.typing.push(place(engine.address_of(&destination)?));
+    }
+    for run in awaited {
+        let Some((destination, text)) = engine.progress_message(run)? else { continue };
+        let place = Some(place(engine.address_of(&destination)?));
+        if agenda.progress.iter().all(|known| known.place != place) {
+            agenda.progress.push(pb::Progress { place, text });
+        }
     }
     Ok(agenda)
 }

@@ -9,12 +9,12 @@ use baton_proto::{
     registry::v1::{ChatKind, ReceiveRequest},
     required,
 };
-use baton_transitions::ChatMessage;
+use baton_transitions::{ChatMessage, Reception};
 use tonic::Status;
 
 use crate::registry::Registry;
 
-pub(super) async fn receive(registry: &Arc<Registry>, request: ReceiveRequest) -> Result<(), Status> {
+pub(super) async fn receive(registry: &Arc<Registry>, request: ReceiveRequest) -> Result<Reception, Status> {
     let config = registry.config.current();
     let Some(bot) = config.channels.bot(&request.platform, &request.account) else {
         // The adapter's config may be the newer one, so the message must not be dropped.
@@ -36,7 +36,7 @@ pub(super) async fn receive(registry: &Arc<Registry>, request: ReceiveRequest) -
     if message.admission == Admission::Ignored {
         let (chat, sender) = (message.address.to_string(), message.sender_id);
         tracing::info!(chat, sender, "ignored a message: the config does not allow this chat or sender");
-        return Ok(());
+        return Ok(Reception::Done);
     }
     registry.transact_for(&message.session.clone(), move |engine| engine.receive(&message)).await
 }
@@ -81,5 +81,10 @@ fn judge(
         quote: if bot.shows_quotes { request.quote } else { String::new() },
         attachments: request.attachments,
         addressed: request.addressed,
+        files: (!request.files_pending).then(|| request.files.into_iter().map(Into::into).collect()),
+        edited: request.edited,
+        continues: request.continues,
+        follows_thread: request.follows_thread,
+        manners: bot.manners,
     })
 }

@@ -44,9 +44,9 @@ impl Holder {
         }
         let (epoch, report) = match tables.bot_lease(&self.bot)? {
             Some(kept) if kept.holder == self.id => (kept.epoch, kept.report),
-            Some(BotLease { epoch, report: BotReport { username, checkpoint, pauses, .. }, .. }) => {
-                (epoch, BotReport { username, checkpoint, pauses, ..BotReport::default() })
-            }
+            Some(BotLease {
+                epoch, report: BotReport { username, checkpoint, pauses, progress_messages, .. }, ..
+            }) => (epoch, BotReport { username, checkpoint, pauses, progress_messages, ..BotReport::default() }),
             None => (Epoch::default(), BotReport::default()),
         };
         let report = BotReport { host: host.to_owned(), ..report };
@@ -66,8 +66,8 @@ pub(super) async fn renew(registry: &Registry, request: pb::RenewBotRequest) -> 
     };
     let renewal = registry.store.write_first(move |tables| {
         let mut lease = holder.lease(tables)?;
-        let pb::RenewBotRequest { username, error, checkpoint, .. } = request.clone();
-        lease.report = BotReport { username, health, error, checkpoint, ..lease.report };
+        let pb::RenewBotRequest { username, error, checkpoint, progress_messages, .. } = request.clone();
+        lease.report = BotReport { username, health, error, checkpoint, progress_messages, ..lease.report };
         lease.report.pauses.retain(|_, until| *until > tables.now());
         lease.expires = if leaving { tables.now() } else { tables.now() + LEASE };
         tables.write_bot_lease(&holder.bot, &lease)
@@ -95,5 +95,9 @@ pub(super) async fn store_pauses(registry: &Registry, request: pb::StorePausesRe
 pub(super) fn grant(lease: BotLease) -> pb::BotGranted {
     let now = lease.expires.before(LEASE);
     let pauses = lease.report.pauses.into_iter().map(|(scope, until)| (scope, wire::span(until.since(now))));
-    pb::BotGranted { checkpoint: lease.report.checkpoint, pauses: pauses.collect() }
+    pb::BotGranted {
+        checkpoint: lease.report.checkpoint,
+        pauses: pauses.collect(),
+        progress_messages: lease.report.progress_messages,
+    }
 }

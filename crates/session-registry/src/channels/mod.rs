@@ -39,8 +39,8 @@ impl ChannelService for Channels {
     }
 
     async fn receive(&self, request: Request<pb::ReceiveRequest>) -> Answer<pb::ReceiveResponse> {
-        inbound::receive(&self.0, request.into_inner()).await?;
-        Ok(Response::new(pb::ReceiveResponse {}))
+        let reception = inbound::receive(&self.0, request.into_inner()).await?;
+        Ok(Response::new(pb::ReceiveResponse { wants_files: reception == baton_transitions::Reception::WantsFiles }))
     }
 
     async fn move_chat(&self, request: Request<pb::MoveChatRequest>) -> Answer<pb::MoveChatResponse> {

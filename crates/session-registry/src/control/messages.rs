@@ -46,6 +46,7 @@ impl Control {
             receipt,
             progress,
             structured,
+            files,
         } = self.outcome(resuming.await?, request.timeout_seconds).await?;
         Ok(pb::ResumeRunResponse {
             run_id,
@@ -58,6 +59,7 @@ impl Control {
             receipt,
             progress,
             structured,
+            files,
         })
     }
 
@@ -84,6 +86,8 @@ impl Control {
                 callback: self.callback(&request.callback_url)?,
                 model: optional(request.model),
                 by_messages: false,
+                files: request.attachments.into_iter().map(Into::into).collect(),
+                context: None,
             },
         })
     }
@@ -135,6 +139,7 @@ impl Control {
             receipt: pb::Receipt::of(receipt),
             progress,
             structured: structured.unwrap_or_default(),
+            files: run.files.iter().cloned().map(Into::into).collect(),
         })
     }
 }

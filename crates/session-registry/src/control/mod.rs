@@ -79,6 +79,7 @@ calls! {
         Read get_session(pb::GetSessionRequest) -> pb::GetSessionResponse = |it, request| it.one_session(request);
         Read list_sessions(pb::ListSessionsRequest) -> pb::ListSessionsResponse = |it, request| it.page_of_sessions(request);
         Read list_messages(pb::ListMessagesRequest) -> pb::ListMessagesResponse = |it, request| it.page_of_messages(request);
+        Read get_file(pb::GetFileRequest) -> pb::GetFileResponse = |it, request| it.file(request);
         Write reset_session(pb::ResetSessionRequest) -> pb::ResetSessionResponse = |it, request| it.reset(request);
         Write delete_session(pb::DeleteSessionRequest) -> pb::DeleteSessionResponse = |it, request| it.delete(request);
 

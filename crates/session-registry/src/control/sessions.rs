@@ -1,8 +1,8 @@
 //! Reading sessions and their transcripts.
 
-use baton_domain::{Seq, SessionKey, Timestamp, text::fold};
-use baton_proto::{WireError, optional, parse_optional, v1 as pb};
-use baton_transitions::SessionQuery;
+use baton_domain::{BlobId, Seq, SessionKey, Timestamp, text::fold};
+use baton_proto::{WireError, optional, parse, parse_optional, v1 as pb};
+use baton_transitions::{Reason, SessionQuery, Snapshot};
 use tonic::Status;
 
 use super::{Control, page_size, view};
@@ -43,6 +43,17 @@ impl Control {
                 })
             })
             .await
+    }
+
+    pub(super) async fn file(&self, request: pb::GetFileRequest) -> Result<pb::GetFileResponse, Status> {
+        let (key, id) =
+            (self.session("session_key", &request.session_key)?, BlobId(parse("file_id", &request.file_id)?));
+        let reading = self.0.read(move |tables| {
+            let content = if tables.has_blob(&key, id)? { tables.blob(id)? } else { None };
+            Ok(content
+                .ok_or_else(|| Reason::NoResult.refusal(format!("{key} has no such file; it may have expired")))?)
+        });
+        Ok(pb::GetFileResponse { content: reading.await? })
     }
 
     pub(super) async fn reset(&self, request: pb::ResetSessionRequest) -> Result<pb::ResetSessionResponse, Status> {

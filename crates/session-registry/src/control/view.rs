@@ -71,6 +71,7 @@ pub(crate) fn run_summary(run: &Run) -> pb::Run {
         structured: String::new(),
         attention: String::new(),
         in_map: run.source.in_map,
+        files: run.files.iter().cloned().map(Into::into).collect(),
         held: run.holds > 0 && !run.is_closed(),
         key: run.session.principal().name().to_owned(),
         counts: run.map().map(|map| pb::MapCounts {

@@ -6,7 +6,7 @@ use baton_proto::{
     registry::v1::{self as pb, claim_response::Message, commit_request, directive, outside_step},
     required, wire,
 };
-use baton_transitions::{Action, Assignment, Commit, Directive, Lease, OutsideStep, StepResult};
+use baton_transitions::{Action, Assignment, Commit, Directive, Enclosed, Lease, OutsideStep, StepResult};
 use prost::Message as _;
 
 use super::pool::Order;
@@ -55,6 +55,7 @@ fn turn(assignment: Assignment) -> pb::Turn {
         named_folder: wire::text(assignment.named_folder.as_ref().map(|folder| folder.display())),
         traceparent: assignment.trace.unwrap_or_default(),
         context_start: assignment.context_start.0,
+        compact_to: assignment.compact_to.0,
         directive: Some(directive(assignment.directive)),
     }
 }
@@ -80,9 +81,11 @@ pub(super) fn directive(directive: Directive) -> pb::Directive {
 
 pub(super) fn read_commit(request: pb::CommitRequest) -> Result<Commit, WireError> {
     use commit_request::Outcome as Wire;
+    let mut files = request.files;
     let result = match required("outcome", request.outcome)? {
         Wire::Reply(reply) => StepResult::Reply(reply.try_into()?),
-        Wire::Tool(pb::ToolOutcome { result, exit_code, seen }) => {
+        Wire::Tool(pb::ToolOutcome { result, exit_code, seen, files: given }) => {
+            files = given;
             let result = required("result", result)?;
             StepResult::Tool(
                 CallId::new(result.call_id),
@@ -116,6 +119,7 @@ pub(super) fn read_commit(request: pb::CommitRequest) -> Result<Commit, WireErro
             outside_step::Step::Asks(what) => OutsideStep::Asks(what),
             outside_step::Step::Waits(_) => OutsideStep::Waits,
         }),
+        Wire::Notice(text) => StepResult::Notice(text),
         Wire::Failure(error) => StepResult::Failure(required("failure", optional(error))?),
         Wire::Release(release) => {
             StepResult::Release(release.unstarted_call_ids.into_iter().map(CallId::new).collect())
@@ -127,5 +131,6 @@ pub(super) fn read_commit(request: pb::CommitRequest) -> Result<Commit, WireErro
         known: Seq(request.message_count),
         draining: request.draining,
         result,
+        enclosed: Enclosed { files: files.into_iter().map(Into::into).collect(), unsent: request.unsent },
     })
 }

@@ -40,6 +40,9 @@ pub struct BotReport {
     pub error: String,
     /// Where the next holder goes on.
     pub checkpoint: String,
+    /// Which messages show progress. Only the adapter can read it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub progress_messages: String,
     /// When each wait that the platform has asked for ends, by the adapter's name for what it covers.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub pauses: BTreeMap<String, Timestamp>,

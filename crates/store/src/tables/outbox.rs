@@ -54,12 +54,7 @@ struct Label {
 
 impl Tables<'_> {
     pub(super) fn add_post(&mut self, post: &Post) -> Result<()> {
-        let (text, due) = match &post.content {
-            PostContent::Markdown(text) | PostContent::Verbatim(text) | PostContent::OpenThread(text) => {
-                (text.as_str(), None)
-            }
-            PostContent::Callback(_) => ("", Some(self.now)),
-        };
+        let (text, due) = (post.content.text(), matches!(post.content, PostContent::Callback(_)).then_some(self.now));
         let (key, label) =
             (self.new_id(), Label { destination: post.to.clone(), run: post.run, excerpt: excerpt(text, 200) });
         self.sql.execute("INSERT INTO outbox_texts VALUES ($1, $2)", params![key, encode(&post.content)?])?;
@@ -86,6 +81,11 @@ impl Tables<'_> {
         let sql = "SELECT DISTINCT doc FROM typing WHERE bot = $1 ORDER BY doc LIMIT $2";
         // A damaged row costs only the sign, and goes with the end of its run.
         Ok(self.rows(sql, params![bot, PLACES], |row| Ok(doc(Kind::Typing, row).ok()))?.into_iter().flatten().collect())
+    }
+
+    /// The oldest runs whose replies people wait for from a bot.
+    pub fn awaited_runs(&mut self, bot: &BotId, limit: usize) -> Result<Vec<RunId>> {
+        self.run_ids("SELECT run FROM typing WHERE bot = $1 ORDER BY run LIMIT $2", params![bot, limit])
     }
 
     /// A bot's oldest pending delivery for each chat, topic and thread.

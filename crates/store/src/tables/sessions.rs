@@ -11,6 +11,13 @@ use crate::{
 };
 
 impl Tables<'_> {
+    /// Whether a blob belongs to a session, or to one of its runs.
+    pub fn has_blob(&mut self, key: &SessionKey, id: baton_domain::BlobId) -> Result<bool> {
+        let sql = "SELECT COUNT(*) FROM blobs WHERE id = $1
+                   AND (run = $2 OR EXISTS (SELECT 1 FROM runs WHERE runs.id = blobs.run AND session = $3))";
+        Ok(self.number(sql, params![id, Session::file_owner(key), key])? > 0)
+    }
+
     pub(super) fn write_session(&mut self, row: &Row<Session>) -> Result<()> {
         let Row { value: session, stored, changed } = row;
         let key = &session.key;
@@ -40,6 +47,7 @@ impl Tables<'_> {
     }
 
     pub(super) fn remove_session(&mut self, key: &SessionKey) -> Result<()> {
+        self.sql.execute("DELETE FROM blobs WHERE run = $1", params![Session::file_owner(key)])?;
         for table in ["blobs", "items"] {
             self.sql.execute(
                 &format!("DELETE FROM {table} WHERE run IN (SELECT id FROM runs WHERE session = $1)"),

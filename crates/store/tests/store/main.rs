@@ -105,7 +105,14 @@ async fn accept(store: &Store, session: &str, text: &str) -> RunId {
 async fn answer(store: &Store, run: RunId, reply: ModelReply) {
     let turn = transact(store, move |engine| engine.lease(run, RUNNER)).await.unwrap().unwrap();
     let result = StepResult::Reply(reply);
-    let commit = Commit { lease: turn.lease, step: turn.directive.step, known: Seq(0), draining: false, result };
+    let commit = Commit {
+        enclosed: Default::default(),
+        lease: turn.lease,
+        step: turn.directive.step,
+        known: Seq(0),
+        draining: false,
+        result,
+    };
     transact(store, move |engine| engine.commit(commit.clone())).await.unwrap();
 }
 

@@ -44,6 +44,12 @@ impl Fit {
         Self { limits, preamble, room, piece_room: room, goal: Seq(0) }
     }
 
+    /// Has everything before `goal` summarised, whether or not it fits.
+    #[must_use]
+    pub fn compacting_to(self, goal: Seq) -> Self {
+        Self { goal, ..self }
+    }
+
     /// What the next model call is for.
     pub fn plan<'a>(&mut self, transcript: &'a Transcript) -> Plan<'a> {
         let view = View::of(transcript, self.room);

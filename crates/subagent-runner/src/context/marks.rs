@@ -77,8 +77,13 @@ pub fn agent(from: &SessionKey, kind: AgentMessageKind, text: &str) -> String {
 
 /// Where the files of a message are. `inbox` is the folder that they are put below.
 pub fn files(files: &[Attachment], inbox: &Path) -> String {
-    let paths: Vec<_> =
-        files.iter().map(|file| format!("{} ({} bytes)", inbox.join(file.path()).display(), file.size)).collect();
+    let paths: Vec<_> = files
+        .iter()
+        .map(|file| match file.only_shown {
+            true => file.name.clone(),
+            false => format!("{} ({} bytes)", inbox.join(file.path()).display(), file.size),
+        })
+        .collect();
     format!("(Attached: {})", paths.join(", "))
 }
 

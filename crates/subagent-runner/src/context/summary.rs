@@ -58,6 +58,7 @@ impl Piece {
 fn narrate(group: &Group<'_>) -> String {
     let lines = group.items.iter().map(|item| match item.message() {
         Message::User(text) => format!("Input: {text}\n\n"),
+        Message::Image(_) => String::new(),
         Message::ToolResult { text, .. } => format!("Tool result: {text}\n\n"),
         Message::Assistant(reply) => {
             let calls: String = reply.calls.iter().map(|call| format!("\n{}({})", call.name, call.arguments)).collect();

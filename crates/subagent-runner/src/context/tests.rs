@@ -36,6 +36,7 @@ fn result(call: &str, text: impl Into<String>) -> EntryBody {
 
 fn texts(view: &View<'_>) -> Vec<String> {
     let text = |message: Message<'_>| match message {
+        Message::Image(_) => unreachable!("these transcripts have no images"),
         Message::User(text) | Message::ToolResult { text, .. } => text.into_owned(),
         Message::Assistant(reply) => reply.text.clone(),
     };

@@ -1,9 +1,14 @@
 //! A turn's copy of its session's transcript.
 
-use std::path::PathBuf;
+use std::{collections::HashMap, path::PathBuf};
 
-use baton_domain::{Attachment, Entry, EntryBody, RunId, Seq};
+use baton_domain::{Attachment, BlobId, Entry, EntryBody, RunId, Seq};
 use jiff::tz::TimeZone;
+
+use crate::pictures::Prepared;
+
+/// The most images in one request.
+const MOST_IMAGES: usize = 8;
 
 /// The most entries that are kept beside a summary: the first open request, and the newest after it.
 const MOST_OPEN: usize = 16;
@@ -20,6 +25,8 @@ pub struct Transcript {
     pub zone: TimeZone,
     /// The folder below which attachments are put.
     pub inbox: PathBuf,
+    /// The images that the model may be shown.
+    pub pictures: HashMap<BlobId, Prepared>,
     next: Seq,
 }
 
@@ -32,6 +39,7 @@ impl Transcript {
             entries: Vec::new(),
             zone: TimeZone::UTC,
             inbox: PathBuf::new(),
+            pictures: HashMap::new(),
             next: start,
         }
     }
@@ -64,10 +72,20 @@ impl Transcript {
 
     /// The files that came with these runs' messages.
     pub fn files_of<'a>(&'a self, runs: &'a [RunId]) -> impl Iterator<Item = &'a Attachment> {
-        self.entries.iter().flat_map(|entry| match &entry.body {
-            EntryBody::Files { files } if runs.contains(&entry.run) => files.as_slice(),
-            _ => &[],
-        })
+        self.entries.iter().filter(|entry| runs.contains(&entry.run)).flat_map(files_in).filter(|file| !file.only_shown)
+    }
+
+    /// The newest images, oldest first. Older ones leave four at a time, since each change costs the provider's cache.
+    pub fn images(&self) -> Vec<&Attachment> {
+        let all = self.entries.iter().flat_map(files_in).filter(|it| baton_domain::is_image(&it.name, &it.media_type));
+        let mut all: Vec<_> = all.collect();
+        all.drain(..all.len().saturating_sub(MOST_IMAGES).next_multiple_of(4));
+        all
+    }
+
+    /// Whether a notice has these words.
+    pub fn has_noted(&self, words: &str) -> bool {
+        self.entries.iter().any(|entry| matches!(&entry.body, EntryBody::Notice { text } if text.contains(words)))
     }
 
     /// The requests, skills and corrections of the `live` runs that a summary up to `keep_from` would cover.
@@ -100,4 +118,8 @@ impl Transcript {
             _ => None,
         })
     }
+}
+
+pub(super) fn files_in(entry: &Entry) -> &[Attachment] {
+    if let EntryBody::Files { files } = &entry.body { files } else { &[] }
 }

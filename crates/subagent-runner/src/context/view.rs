@@ -3,12 +3,13 @@
 use std::{borrow::Cow, path::Path};
 
 use baton_domain::{CallId, Entry, EntryBody, ModelReply, Seq, ToolCall};
-use baton_models::Message;
+use baton_models::{Image, Message};
 use jiff::tz::TimeZone;
 
 use super::{
     Transcript, marks,
     shorten::{self, Allowance, Source},
+    transcript::files_in,
 };
 
 /// A pile of unanswered notes is split after this many, so that it can be summarised in pieces.
@@ -16,6 +17,9 @@ const INPUTS_PER_GROUP: usize = 32;
 
 /// What a provider's framing adds to a message or a call.
 const FRAMING: usize = 16;
+
+/// An image takes about as many tokens as a text of this size.
+const IMAGE_BYTES: usize = 6400;
 
 /// Providers refuse a call without a result, now and in every later turn.
 const NO_RESULT: &str = r#"{"status":"interrupted","error":"No result was stored, so the outcome is unknown."}"#;
@@ -39,6 +43,7 @@ pub struct Group<'a> {
 #[derive(Debug)]
 pub enum Item<'a> {
     Input(Cow<'a, str>),
+    Image(&'a Image),
     Reply(&'a ModelReply),
     ShortenedReply(Box<ModelReply>),
     Result { call: &'a CallId, text: Cow<'a, str>, failed: bool },
@@ -65,7 +70,34 @@ impl<'a> View<'a> {
             let is_dated = entries.first().map(|entry| entry.seq) > supplied;
             Group::of(entries, room, is_dated.then_some(zone), &transcript.inbox)
         };
-        Self { summary, groups: groups(&transcript.entries).map(group).collect() }
+        let mut view = Self { summary, groups: groups(&transcript.entries).map(group).collect() };
+        if !transcript.pictures.is_empty() {
+            view.add_images(transcript, room);
+        }
+        view
+    }
+
+    /// Images get the room that the words leave, so the old ones go before any word does. The newest always stays.
+    fn add_images(&mut self, transcript: &'a Transcript, room: usize) {
+        let mut left = (room.saturating_sub(self.size()) / IMAGE_BYTES).max(1);
+        for (entries, group) in groups(&transcript.entries).collect::<Vec<_>>().into_iter().zip(&mut self.groups).rev()
+        {
+            let end = group.items.len();
+            for file in entries.iter().flat_map(files_in).rev() {
+                let item = match transcript.pictures.get(&file.blob) {
+                    Some(Ok(image)) if left > 0 => {
+                        left -= 1;
+                        Item::Image(image)
+                    }
+                    Some(Err(problem)) => {
+                        Item::Input(format!("({} is {problem}, so you cannot see it.)", file.name).into())
+                    }
+                    _ => continue,
+                };
+                group.size += size(&item.message());
+                group.items.insert(end, item);
+            }
+        }
     }
 
     /// The messages, oldest first.
@@ -164,6 +196,7 @@ fn size(message: &Message<'_>) -> usize {
     FRAMING
         + match message {
             Message::User(text) | Message::ToolResult { text, .. } => text.len(),
+            Message::Image(_) => IMAGE_BYTES,
             Message::Assistant(reply) => reply.text.len() + reply.calls.iter().map(call_size).sum::<usize>(),
         }
 }
@@ -226,6 +259,7 @@ impl<'a> Item<'a> {
     pub fn message(&self) -> Message<'_> {
         match self {
             Self::Input(text) => Message::User(Cow::Borrowed(text)),
+            Self::Image(image) => Message::Image(image),
             Self::Reply(reply) => Message::Assistant(reply),
             Self::ShortenedReply(reply) => Message::Assistant(reply),
             Self::Result { call, text, failed } => {

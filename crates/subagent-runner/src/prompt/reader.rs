@@ -58,6 +58,7 @@ impl<'a> Reader<'a> {
                 SessionTool::Send | SessionTool::Bridge | SessionTool::List | SessionTool::Subagents => reaches_others,
                 SessionTool::Yield | SessionTool::SpawnStatus => spawns || reaches_others,
                 SessionTool::AskParent => self.recipe.subagent,
+                SessionTool::Message => !self.recipe.subagent && !self.policy.bots.is_empty(),
                 SessionTool::Process => self.recipe.rights.permits("exec"),
                 // The others work on the session itself.
                 _ => true,

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use baton_domain::{BlobId, Seq, Step};
 use baton_proto::{
     registry::v1::{self as pb, commit_request::Outcome, directive::Action},
-    v1::Message,
+    v1::{Message, Upload},
 };
 use baton_service::retry;
 
@@ -25,6 +25,8 @@ pub struct Journal {
     transcript: Transcript,
     /// The length of the stored transcript, as of the last directive.
     stored: Seq,
+    /// The files that the next commit brings, and why others are missing.
+    pub enclosed: (Vec<Upload>, Vec<String>),
 }
 
 impl Journal {
@@ -39,6 +41,7 @@ impl Journal {
             step: Step::default(),
             transcript,
             stored: context_start,
+            enclosed: Default::default(),
         }
     }
 
@@ -46,6 +49,20 @@ impl Journal {
     pub fn use_setting(&mut self, setting: &Setting) {
         self.transcript.zone = setting.prompt.zone.clone();
         self.transcript.inbox = setting.caller().inbox().unwrap_or_default();
+    }
+
+    /// Makes the transcript's newest images ready to be shown.
+    pub async fn load_images(&mut self) -> Result<(), Failure> {
+        let ids: Vec<_> = self.transcript().await?.images().into_iter().map(|image| image.blob).collect();
+        self.transcript.pictures.retain(|id, _| ids.contains(id));
+        for id in ids {
+            let image = match self.transcript.pictures.get(&id).cloned().or_else(|| self.runner.pictures.get(id)) {
+                Some(image) => image,
+                None => self.runner.pictures.prepare(id, self.blob(id).await?).await,
+            };
+            self.transcript.pictures.insert(id, image);
+        }
+        Ok(())
     }
 
     /// The bytes of a file that the transcript names.
@@ -90,7 +107,8 @@ impl Journal {
 
     /// Stores an outcome, or else why it cannot be stored, and returns what to do next.
     pub async fn commit(&mut self, outcome: Outcome) -> Option<Action> {
-        let place = self.runner.commits.acquire().await;
+        let runner = self.runner.clone();
+        let place = runner.commits.acquire().await;
         let answer = match Box::pin(self.send(outcome)).await {
             Err(refusal) => {
                 let failure = format!("the registry refused to store a step: {}", refusal.message());
@@ -104,12 +122,15 @@ impl Journal {
         self.absorb(answer.ok()?.directive?)
     }
 
-    async fn send(&self, outcome: Outcome) -> Result<pb::CommitResponse, Status> {
+    async fn send(&mut self, outcome: Outcome) -> Result<pb::CommitResponse, Status> {
         if let Outcome::Failure(failure) = &outcome {
             tracing::Span::current().record("otel.status_code", "error");
             tracing::warn!("the turn failed: {failure}");
         }
+        let (files, unsent) = std::mem::take(&mut self.enclosed);
         let request = pb::CommitRequest {
+            files,
+            unsent,
             lease: Some(self.lease.into()),
             step: self.step.0,
             message_count: self.transcript.next().0,

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, path::Path, sync::Arc, time::Duration};
 
 use baton_config::{Config, LiveConfig};
-use baton_domain::{BlobId, ModelRef, RunId, Seen, SessionKey, Thinking, policy::ToolRights, site::Site};
+use baton_domain::{BlobId, ModelRef, RunId, Seen, Seq, SessionKey, Thinking, policy::ToolRights, site::Site};
 use baton_models::Limits;
 use baton_proto::{optional, parse, parse_optional, registry::v1 as pb, required};
 use baton_tools::Caller;
@@ -31,6 +31,7 @@ pub struct Setting {
     pub limits: Limits,
     pub thinking: Option<Thinking>,
     pub in_map: bool,
+    pub compact_to: Seq,
     pub output_schema: Option<serde_json::Value>,
     pub prompt: Arc<Prompt>,
     /// A session takes one turn at a time, so only this turn's tools change what it remembers.
@@ -78,6 +79,7 @@ impl Setting {
             seen: Mutex::new(offer.seen.into_iter().map(Into::into).collect()),
             site: offer.site.map(|site| Site { folder: site.folder.into(), worktree: optional(site.worktree) }),
             in_map: offer.in_map,
+            compact_to: Seq(offer.compact_to),
             output_schema: serde_json::from_str(&offer.output_schema).ok(),
             placed: Mutex::default(),
             runner,

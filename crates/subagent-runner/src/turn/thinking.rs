@@ -24,7 +24,7 @@ impl<'a> Thinker<'a> {
     pub fn new(setting: &'a Setting) -> Self {
         Self {
             setting,
-            fit: Fit::new(setting.limits, setting.prompt.size),
+            fit: Fit::new(setting.limits, setting.prompt.size).compacting_to(setting.compact_to),
             expanded: false,
             constrains: setting.output_schema.is_some(),
         }
@@ -36,6 +36,10 @@ impl<'a> Thinker<'a> {
             return Ok(Outcome::Skill(expansion));
         }
         files::put_in_place(self.setting, journal).await?;
+        if let Some(heard) = files::next_heard(self.setting, journal).await? {
+            return Ok(Outcome::Notice(heard));
+        }
+        journal.load_images().await?;
         let transcript = journal.transcript().await?;
         loop {
             let plan = self.fit.plan(transcript);
@@ -44,7 +48,12 @@ impl<'a> Thinker<'a> {
                 Plan::Compact(piece) => Box::pin(self.summarise(piece, &order)).await,
             };
             match (answer, plan) {
-                (Ok(reply), Plan::Answer(_)) => return Ok(Outcome::Reply(reply.into())),
+                (Ok(reply), Plan::Answer(_)) => {
+                    if reply.calls.is_empty() {
+                        files::enclose(self.setting, journal, &reply.text).await;
+                    }
+                    return Ok(Outcome::Reply(reply.into()));
+                }
                 (Ok(reply), Plan::Compact(piece)) => {
                     let open = self.fit.open_requests(transcript, &piece, &self.setting.open_runs);
                     return Ok(compaction(reply, &piece, transcript, open));

@@ -105,5 +105,10 @@ pub fn outcome(call: ToolCall, ended: baton_tools::Outcome) -> Outcome {
     let ToolOutput { text: output, failed } = ended.output;
     let seen = ended.seen.into_iter().map(Into::into).collect();
     let result = pb::ToolResult { call_id: call.id.to_string(), tool: call.name, output, failed };
-    Outcome::Tool(ToolOutcome { result: Some(result), exit_code: ended.exit_code, seen })
+    Outcome::Tool(ToolOutcome {
+        result: Some(result),
+        exit_code: ended.exit_code,
+        seen,
+        files: ended.files.into_iter().map(Into::into).collect(),
+    })
 }

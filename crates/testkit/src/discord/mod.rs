@@ -162,7 +162,7 @@ impl Discord {
 
     /// A config in which the owner may write directly, and anyone in the guild without a mention.
     pub fn config(&self) -> Value {
-        json!({"channels": {"discord": {
+        json!({"messages": chat::one_request_each(), "channels": {"discord": {
             "token": TOKEN, "apiRoot": format!("http://{}", self.address), "dmPolicy": "allowlist",
             "allowFrom": [OWNER], "guilds": {GUILD: {"requireMention": false}},
         }}})

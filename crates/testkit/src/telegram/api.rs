@@ -6,18 +6,23 @@ use axum::{
     Json, Router,
     extract::{self, Path},
     http::StatusCode,
-    routing::post,
+    routing::{get, post},
 };
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
-use super::{OTHER_TOKEN, Post, Shared, State, TOKEN, USERNAME, flood_wait, html};
+use super::{OTHER_TOKEN, Post, Shared, State, TOKEN, USERNAME, files, flood_wait, html};
 use crate::chat::{self, Mishap};
 
 type Outcome = Result<Value, (u16, Value)>;
 
 pub(super) fn routes(shared: Arc<Shared>) -> Router {
-    Router::new().route("/{bot}/{method}", post(call)).with_state(shared)
+    Router::new()
+        .route("/{bot}/{method}", post(call))
+        .route("/{bot}/sendPhoto", post(files::upload))
+        .route("/{bot}/sendDocument", post(files::upload))
+        .route("/file/{bot}/{id}", get(files::download))
+        .with_state(shared)
 }
 
 pub(super) fn chat(id: i64) -> Value {
@@ -119,6 +124,9 @@ impl State {
             "createForumTopic" => return self.open_topic(chat, arguments["name"].as_str().unwrap_or_default()),
             "setMyCommands" => self.set_menu(arguments["commands"].as_array().map_or(&[], Vec::as_slice))?,
             "sendChatAction" => self.seen.typing.push(chat),
+            "getFile" => return Ok(json!({"file_id": arguments["file_id"], "file_path": arguments["file_id"]})),
+            "deleteMessage" => self.seen.removals += 1,
+            "editMessageText" | "answerCallbackQuery" => {}
             "deleteWebhook" => self.seen.webhook_removals += 1,
             _ => return Err(refuse(404, "Not Found")),
         }

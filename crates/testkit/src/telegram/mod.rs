@@ -3,6 +3,7 @@
 //! Positive chat ids are direct chats, and negative ones are forum supergroups.
 
 mod api;
+mod files;
 mod html;
 
 use std::{collections::HashMap, net::SocketAddr, sync::Arc};
@@ -66,6 +67,10 @@ pub struct Seen {
     pub too_early: usize,
     /// How often they removed their webhook.
     pub webhook_removals: usize,
+    /// The name and bytes of each file that was sent.
+    pub uploads: Vec<(String, Vec<u8>)>,
+    /// How many messages were deleted.
+    pub removals: usize,
 }
 
 /// A person's message.
@@ -90,6 +95,7 @@ struct State {
     /// Each token's latest poll.
     pollers: HashMap<String, i64>,
     moved: HashMap<i64, i64>,
+    files: HashMap<String, Vec<u8>>,
     /// By token, method and chat.
     flood_waits: FloodWaits,
     saboteur: Option<Saboteur>,
@@ -160,7 +166,7 @@ impl Telegram {
 
     /// A config in which the owner may write directly, and anyone in any group without a mention.
     pub fn config(&self) -> Value {
-        json!({"channels": {"telegram": {
+        json!({"messages": chat::one_request_each(), "channels": {"telegram": {
             "botToken": TOKEN, "apiRoot": format!("http://{}", self.address), "dmPolicy": "allowlist",
             "allowFrom": [OWNER], "groupPolicy": "open", "groups": {"*": {"requireMention": false}},
         }}})
@@ -178,7 +184,8 @@ impl Telegram {
         if incoming.message["message_id"].is_null() {
             incoming.message["message_id"] = id.into();
         }
-        let update = json!({"update_id": id, "message": incoming.message});
+        let kind = if incoming.message["edit_date"].is_null() { "message" } else { "edited_message" };
+        let update = json!({"update_id": id, kind: incoming.message});
         state.updates.entry(incoming.token.to_owned()).or_default().push(update);
         self.shared.changed.notify_waiters();
         incoming

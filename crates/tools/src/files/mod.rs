@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use baton_config::Secrets;
-use baton_domain::{ArgumentError, Arguments, Attachment, Checksum, Seen, Sighting, site::WORK_FOLDER};
+use baton_domain::{ArgumentError, Arguments, Attachment, Checksum, Seen, Sighting, Upload, site::WORK_FOLDER};
 use encoding_rs::UTF_8;
 use serde_json::Value;
 
@@ -56,6 +56,10 @@ pub(crate) enum FileError {
     NoSite,
     #[error("is not in this session's worktree, which was not made or has been removed; spawn a new child")]
     NoWorktree,
+    #[error("is {0}")]
+    Image(baton_images::Unusable),
+    #[error("holds one of Baton's secrets, so it cannot be sent; send a copy without it")]
+    Secret,
     #[error("is write-protected")]
     WriteProtected,
     #[error("does not exist; read its folder to see what does")]
@@ -104,6 +108,8 @@ pub(crate) struct Files {
     pub seen: Seen,
     /// What it is to remember after it, even if the call failed.
     pub sighting: Option<Sighting>,
+    /// The image that the call has read, or the file that it sends.
+    pub enclosed: Vec<Upload>,
 }
 
 impl Files {
@@ -121,8 +127,45 @@ impl Files {
             // A later page does not show what has changed on the pages that were read before it.
             let now = sighting(&place, bytes.as_deref());
             self.sighting = (first == 1 || self.seen.content_of(now.subject).is_none()).then_some(now);
-            Document::decode(&bytes.ok_or(FileError::Missing)?)?.page(first, limit)
+            let bytes = bytes.ok_or(FileError::Missing)?;
+            if !baton_images::is_image(&bytes) {
+                return Document::decode(&bytes)?.page(first, limit);
+            }
+            let picture = baton_images::prepare(&bytes).map_err(FileError::Image)?;
+            self.enclosed.push(Upload {
+                name: path.to_owned(),
+                media_type: picture.media_type.to_owned(),
+                bytes: picture.bytes,
+            });
+            Ok("An image, which follows.".to_owned())
         })
+    }
+
+    /// The runner's part of `message`.
+    pub fn enclose(&mut self, arguments: &Arguments) -> Result<String, Error> {
+        let path = ["media", "path", "filePath"]
+            .iter()
+            .find_map(|name| arguments.text(name))
+            .ok_or(ArgumentError::Missing("media"))?;
+        self.enclosed.push(Self::to_send(&self.reach, &self.secrets, &path)?);
+        Ok(String::new())
+    }
+
+    /// A file leaves as it is, so one with a secret, which `read` would have redacted, does not leave.
+    pub fn to_send(reach: &Reach, secrets: &Secrets, path: &str) -> Result<Upload, Error> {
+        let read = || {
+            let Content::File(bytes) = disk::load(&reach.locate(path, Intent::Read)?)? else {
+                return Err(FileError::NotAFile);
+            };
+            let text = String::from_utf8_lossy(&bytes);
+            let mut redacted = text.to_string();
+            redaction::redact(secrets, &mut redacted);
+            if redacted != text {
+                return Err(FileError::Secret);
+            }
+            Ok(Upload { name: path.to_owned(), media_type: String::new(), bytes })
+        };
+        read().map_err(|problem| Error::File { path: path.to_owned(), problem })
     }
 
     pub fn write(&mut self, arguments: &Arguments) -> Result<String, Error> {

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use baton_config::{Config, McpServer, MissingSecret};
 use baton_domain::{ArgumentError, ToolCall, ToolDefinition, ToolOutput, policy::mcp_names};
 use futures::future::join_all;
@@ -21,6 +22,7 @@ use serde_json::Value;
 
 use self::process::Processes;
 use self::server::Server;
+use crate::Outcome;
 use crate::error::Error;
 
 /// Why an MCP server gave no result. Each text follows the server's name.
@@ -80,13 +82,13 @@ impl Servers {
         self.processes.ended().await;
     }
 
-    pub async fn call(&self, config: &Config, call: &ToolCall) -> Result<ToolOutput, Error> {
+    pub async fn call(&self, config: &Config, call: &ToolCall) -> Result<Outcome, Error> {
         let unknown = || Error::UnknownTool(call.name.clone());
         let mut owners = config.mcp_servers.iter().filter(|(name, _)| call.name.starts_with(&mcp_names::prefix(name)));
         let (name, settings) = owners.next_back().ok_or_else(unknown)?;
         // A turn that began under an older config must not restart the server that a newer one has set up.
         let result = self.server(name, settings).call(config, &call.name, arguments(&call.arguments)?).await;
-        result.map_err(|problem| Error::Mcp { server: name.clone(), problem })?.map(output).ok_or_else(unknown)
+        result.map_err(|problem| Error::Mcp { server: name.clone(), problem })?.map(outcome).ok_or_else(unknown)
     }
 }
 
@@ -98,6 +100,23 @@ fn arguments(json: &str) -> Result<JsonObject, ArgumentError> {
     serde_json::from_str(json).map_err(|error| ArgumentError::Malformed(error.to_string()))
 }
 
+fn outcome(result: CallToolResult) -> Outcome {
+    let images = result.content.iter().filter_map(|block| match block {
+        ContentBlock::Image(image) => Some(baton_domain::Upload {
+            name: "image".to_owned(),
+            media_type: image.mime_type.clone(),
+            bytes: BASE64_STANDARD.decode(&image.data).ok()?,
+        }),
+        _ => None,
+    });
+    let mut room = baton_domain::limits::MESSAGE_BYTES;
+    let files = images
+        .take(8)
+        .take_while(|image| room.checked_sub(image.bytes.len()).map(|left| room = left).is_some())
+        .collect();
+    Outcome { files, ..output(result).into() }
+}
+
 fn output(result: CallToolResult) -> ToolOutput {
     let blocks = result.content.into_iter().map(|block| match block {
         ContentBlock::Text(block) => block.text,
@@ -106,7 +125,8 @@ fn output(result: CallToolResult) -> ToolOutput {
             ..
         }) => text,
         ContentBlock::ResourceLink(link) => link.uri,
-        _ => "[An image, sound or file, which cannot be shown.]".to_owned(),
+        ContentBlock::Image(_) => "[An image, which follows.]".to_owned(),
+        _ => "[A sound or file, which cannot be shown.]".to_owned(),
     });
     let mut parts: Vec<_> = blocks.filter(|text| !text.is_empty()).collect();
     if let Some(structured) = result.structured_content.filter(|value| !value.is_null() && !repeats(value, &parts)) {

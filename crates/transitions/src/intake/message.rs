@@ -1,6 +1,8 @@
 //! A message from a person or an API caller.
 
-use baton_domain::{Digest, EntryBody, Folders, Origin, RequestId, RunId, SessionKey, SlashCommand, policy::Requester};
+use baton_domain::{
+    Digest, EntryBody, Folders, Origin, RequestId, RunId, SessionKey, SlashCommand, Upload, policy::Requester,
+};
 
 use super::{
     Earlier, commands, conversations, history,
@@ -10,7 +12,7 @@ use crate::{
     Agent, AgentTask, Idempotency, OutputSchema, Result, Transaction, Work,
     run::{
         actor::Actor,
-        corrections, inbox, questions, rights,
+        corrections, files, inbox, questions, rights,
         start::{self, Outside},
         typed,
     },
@@ -33,11 +35,11 @@ pub struct Request {
     pub requester: Requester,
     /// What a new session's transcript begins with.
     pub history: Vec<Earlier>,
-    /// What only an API caller can choose.
+    /// What comes with it.
     pub choices: Choices,
 }
 
-/// How an API caller wants its message handled.
+/// What comes with a message, and how it is to be handled.
 #[derive(Debug, Clone, Default)]
 pub struct Choices {
     /// Where the agents work.
@@ -50,6 +52,10 @@ pub struct Choices {
     pub output_schema: Option<OutputSchema>,
     /// Where the run is posted once it has ended.
     pub callback: Option<String>,
+    /// The files that come with the message.
+    pub files: Vec<Upload>,
+    /// What the model is to know beside the message.
+    pub context: Option<String>,
 }
 
 /// Accepts a message and returns its run, or the run that its request id already has.
@@ -62,6 +68,10 @@ pub(crate) fn accept(tx: &mut Transaction, mut request: Request) -> Result<RunId
         }
         idempotency = Some(fingerprint.under(id));
     }
+    files::check(&request.choices.files)?;
+    if request.text.trim().is_empty() && !request.choices.files.is_empty() {
+        request.text = files::NO_CAPTION.to_owned();
+    }
     start::check_message(&request.text)?;
     let asked = conversations::choose(tx, &mut request)?;
     if let Some(name) = &request.choices.model {
@@ -69,7 +79,7 @@ pub(crate) fn accept(tx: &mut Transaction, mut request: Request) -> Result<RunId
     }
     let run = match SlashCommand::parse(&request.text) {
         Some(command) => commands::run_command(tx, command, request, idempotency)?,
-        None if answers_a_question(tx, &request)? => {
+        None if request.choices.files.is_empty() && answers_a_question(tx, &request)? => {
             commands::record(tx, request, idempotency, "Passed on as the answer.".to_owned())?
         }
         None => start_agent(tx, request, idempotency)?,
@@ -94,14 +104,16 @@ pub(super) fn start_agent(tx: &mut Transaction, request: Request, idempotency: O
     let Request { session, text, sender, origin, requester, history, choices, .. } = request;
     let session = tx.session_or_new(&session)?;
     start::check_addressable(tx, &session)?;
-    let is_new = session.is_blank();
+    let (is_new, key) = (session.is_blank(), session.key.clone());
     let outside = Outside { text: &text, origin, folders: choices.folders, idempotency };
     let work = Work::Agent(AgentTask::Request, Agent::default());
     let id = start::request(tx, Actor::new(session, requester), work, outside)?;
     typed::require(tx, id, choices.output_schema)?;
     tx.run_mut(id)?.callback = choices.callback;
     history::take(tx, id, history, is_new)?;
-    let message = tx.push_pending(None, id, EntryBody::User { text, sender });
+    let context = choices.context.map(|text| EntryBody::Notice { text });
+    let before = context.into_iter().chain(files::receive(tx, &key, choices.files));
+    let message = tx.new_mailbox(id, before, EntryBody::User { text, sender });
     inbox::enqueue(tx, id, message)?;
     Ok(id)
 }

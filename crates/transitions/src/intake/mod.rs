@@ -10,7 +10,7 @@ mod repeats;
 pub(crate) mod resume;
 
 pub use api::{ApiRequest, Invocation, Invoked};
-pub use chat::{ChatMessage, pairing::Pairing};
+pub use chat::{ChatMessage, Reception, pairing::Pairing};
 pub use commands::SkillMenu;
 pub use history::{Earlier, Speaker};
 pub use message::{Choices, Request};

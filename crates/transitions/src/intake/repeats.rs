@@ -26,6 +26,7 @@ impl Fingerprint {
         }
         let further = choices.output_schema.iter().map(ToString::to_string).chain(choices.callback.clone());
         digest = further.fold(digest, Digest::and);
+        digest = choices.files.iter().fold(digest, |digest, file| digest.and(&file.name).and(&file.bytes));
         digest = history.iter().fold(digest, |digest, earlier| digest.and(earlier.speaker.name()).and(&earlier.text));
         Self { digest, session: session.clone(), is_tool_call: false, summary: excerpt(text, 200) }
     }

@@ -35,7 +35,14 @@ pub(crate) fn ask(tx: &mut Transaction, id: RunId, exec: &Arguments, reason: Opt
     let Approval { id: code, command, .. } = &approval;
     let how = how_to_answer(code, &tx.run(id)?.source.requester);
     let question = format!("{} asks to run:\n\n{command}\n\n{how}", visible(&who));
-    outbox::post_to_origin(tx, id, PostContent::Verbatim(question))?;
+    let requester = &tx.run(id)?.source.requester;
+    let may_be_answered_there = requester.may_approve || requester.in_group;
+    let post = if may_be_answered_there {
+        PostContent::Approval(code.clone(), question)
+    } else {
+        PostContent::Verbatim(question)
+    };
+    outbox::post_to_origin(tx, id, post)?;
     let root = tx.run(id)?.source.root;
     if tx.find_run(root)?.and_then(Run::api_call).is_some_and(|call| call.attended) {
         let note = format!(

@@ -18,14 +18,10 @@ pub(crate) fn add(tx: &mut Transaction, id: RunId, from: Option<SessionKey>, tex
         return Ok(());
     }
     let run = tx.run(id)?;
-    let Some(earlier) =
-        run.agent().filter(|_| !run.is_closed() && run.kind() != RunKind::Command).map(|agent| agent.corrections)
-    else {
+    if run.agent().is_none() || run.is_closed() || run.kind() == RunKind::Command {
         refuse!(NotAtWork, "run {id} takes no more turns; send its session a new message instead");
-    };
-    if earlier.is_some_and(|earlier| earlier.length as usize >= limits::INBOX_LENGTH) {
-        refuse!(InboxFull, "run {id} has {} corrections to read already; wait, or cancel it", limits::INBOX_LENGTH);
     }
+    check_room(tx, id)?;
     let body = match from {
         Some(from) => EntryBody::Agent { from, kind: AgentMessageKind::Steer, text },
         None => EntryBody::User { text, sender: None },
@@ -36,6 +32,15 @@ pub(crate) fn add(tx: &mut Transaction, id: RunId, from: Option<SessionKey>, tex
     } else {
         push(tx, id, body)
     }
+}
+
+/// Refuses a further correction to a run that has too many to read.
+pub(crate) fn check_room(tx: &mut Transaction, id: RunId) -> Result<()> {
+    let earlier = tx.run(id)?.agent().and_then(|agent| agent.corrections);
+    if earlier.is_some_and(|earlier| earlier.length as usize >= limits::INBOX_LENGTH) {
+        refuse!(InboxFull, "run {id} has {} corrections to read already; wait, or cancel it", limits::INBOX_LENGTH);
+    }
+    Ok(())
 }
 
 /// Like [`push`], for words that end the run's blocking waits.

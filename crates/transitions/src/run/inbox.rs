@@ -66,10 +66,14 @@ pub(crate) fn deliver_notes(tx: &mut Transaction, key: &SessionKey) -> Result<()
 pub(crate) fn next(tx: &mut Transaction, key: &SessionKey) -> Result<Option<Waiting>> {
     let Some(session) = tx.find_session(key)?.filter(|session| session.turn.is_none()) else { return Ok(None) };
     let first = session.inbox.front().copied();
+    let oldest = session.live.first().copied().filter(|_| first.is_some() && session.is_spawned());
+    if let Some(Waiting::Start(id, _)) = first
+        && tx.run(id)?.gathers_until().is_some()
+    {
+        return Ok(None);
+    }
     // Nothing overtakes the task of a child that waits for a place under `maxConcurrent`.
-    let Some(&oldest) = session.live.first().filter(|_| first.is_some() && session.is_spawned()) else {
-        return Ok(first);
-    };
+    let Some(oldest) = oldest else { return Ok(first) };
     let is_held_back = matches!(tx.run(oldest)?.wait(), Some(Wait::Place(_)));
     Ok(first.filter(|_| !is_held_back))
 }
@@ -97,6 +101,7 @@ pub(super) fn withdraw(tx: &mut Transaction, id: RunId) -> Result<()> {
             if let Some(Waiting::Start(_, message)) = inbox.iter().position(is_ours).and_then(|at| inbox.remove(at)) {
                 keep_unread(tx, id, message)?;
             }
+            tx.wake_session(&key);
         }
         _ => {}
     }

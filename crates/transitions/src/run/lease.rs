@@ -60,6 +60,8 @@ pub struct Assignment {
     pub trace: Option<String>,
     /// The first entry that the model sees.
     pub context_start: Seq,
+    /// Everything before this entry is to be summarised first.
+    pub compact_to: Seq,
     /// How long the run waited for a runner.
     pub waited: Duration,
     /// What to do first.
@@ -146,6 +148,7 @@ pub(crate) fn grant(tx: &mut Transaction, id: RunId, runner: RunnerId) -> Result
         folder: folders.of(key.agent()).cloned(),
         trace,
         context_start: session.context_start,
+        compact_to: session.compact_to,
         waited: now.since(since),
         directive: directive(tx, lease, session.context_start)?,
         session: key,

@@ -20,6 +20,20 @@ pub(super) fn post_to_origin(tx: &mut Transaction, id: RunId, content: PostConte
     queue(tx, Destination { chat, thread_of: None }, Some(id), content)
 }
 
+/// The chat that a run's request came from or, for a request through the API, that of its conversation.
+pub(crate) fn own_chat(tx: &mut Transaction, id: RunId) -> Result<Option<ChatAddress>> {
+    let source = &tx.run(id)?.source;
+    if let Origin::Chat(chat) = &source.origin {
+        return Ok(Some(chat.clone()));
+    }
+    let key = source.session.clone();
+    Ok(tx.find_session(&key)?.and_then(|session| session.chat.clone()))
+}
+
+pub(super) fn post_to(tx: &mut Transaction, chat: &ChatAddress, id: RunId, content: PostContent) -> Result<()> {
+    queue(tx, Destination { chat: chat.clone(), thread_of: None }, Some(id), content)
+}
+
 /// Posts for a run that speaks to people: one that a person started, or one with a thread of its own.
 pub(super) fn post_to_audience(tx: &mut Transaction, id: RunId, content: impl FnOnce() -> PostContent) -> Result<()> {
     tx.run(id)?.audience().map_or(Ok(()), |to| queue(tx, to, Some(id), content()))

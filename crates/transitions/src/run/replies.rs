@@ -1,6 +1,6 @@
 //! What a run says. Each reply is kept with the run, and posted if the run speaks to a chat.
 
-use baton_domain::{Announcement, EntryBody, RunId, Seq, control_words, limits};
+use baton_domain::{Announcement, EntryBody, RunId, Seq, control_words, limits, media_lines};
 
 use super::{outbox, results};
 use crate::{PostContent, Result, Transaction};
@@ -10,7 +10,9 @@ pub(crate) fn say(tx: &mut Transaction, id: RunId, text: String) -> Result<()> {
     if text.trim().is_empty() {
         return Ok(());
     }
-    outbox::post_to_audience(tx, id, || PostContent::Markdown(text.clone()))?;
+    if let Some(shown) = tx.run(id)?.audience().map(|_| media_lines::strip(&text)).filter(|it| !it.trim().is_empty()) {
+        outbox::post_to_audience(tx, id, || PostContent::Markdown(shown))?;
+    }
     record(tx, id, text)
 }
 

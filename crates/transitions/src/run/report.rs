@@ -1,6 +1,6 @@
 //! How a run's end reaches the run that started it, exactly once.
 
-use baton_domain::{Announcement, Ending, EntryBody, RunId};
+use baton_domain::{Announcement, Ending, EntryBody, RunId, media_lines};
 
 use super::{calls, inbox, items, join, outbox, replies, results, threads, unfinished};
 use crate::{OnEnd, Parent, PostContent, Result, Transaction, Work};
@@ -131,8 +131,10 @@ fn post_result(tx: &mut Transaction, id: RunId, announcement: &Announcement) -> 
         if !steps.is_empty() {
             outbox::post_to_origin(tx, id, PostContent::Markdown(steps))?;
         }
-    } else {
-        outbox::post_to_origin(tx, id, PostContent::Markdown(text.clone()))?;
+    } else if let Some(chat) = outbox::own_chat(tx, id)? {
+        let shown = Some(media_lines::strip(&text)).filter(|shown| !shown.trim().is_empty()).map(PostContent::Markdown);
+        let files = tx.run(id)?.files.clone().into_iter().map(PostContent::File);
+        shown.into_iter().chain(files).try_for_each(|content| outbox::post_to(tx, &chat, id, content))?;
     }
     if tx.find_run(root)?.is_some() { replies::record(tx, root, text) } else { Ok(()) }
 }

@@ -31,6 +31,14 @@ pub(crate) fn fire(tx: &mut Transaction, id: RunId) -> Result<()> {
         backoff::end(tx, id)?;
         tx.set_wait(id, Wait::Runner(now))?;
     }
+    if tx.run(id)?.gathers_until().is_some_and(|until| until <= now) {
+        let run = tx.run_mut(id)?;
+        if let Some(agent) = run.agent_mut() {
+            agent.gathers_until = None;
+        }
+        let key = run.session.clone();
+        tx.wake_session(&key);
+    }
     if let Some(call) = unanswered {
         calls::close(tx, id, &call, ToolOutput::ok(questions::no_answer().to_string()), None)?;
     }

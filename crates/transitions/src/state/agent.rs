@@ -2,7 +2,7 @@
 
 use std::{ops::Range, time::Duration};
 
-use baton_domain::{Content, Digest, ModelRef, RequestId, RunId, Seq};
+use baton_domain::{Content, Digest, ModelRef, RequestId, RunId, Seq, Timestamp};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -47,6 +47,9 @@ pub struct Agent {
     /// One of them cannot wait for a blocking call to end.
     #[serde(skip_serializing_if = "is_default")]
     pub urgent: bool,
+    /// Its first turn waits until then for the rest of a burst of messages.
+    #[serde(skip_serializing_if = "is_default")]
+    pub gathers_until: Option<Timestamp>,
     /// The request ids of its latest corrections, each with a digest of the words. Format 1 kept no digest.
     #[serde(skip_serializing_if = "is_default")]
     pub correction_ids: Vec<(RequestId, Option<Digest>)>,

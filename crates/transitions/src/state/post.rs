@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use baton_domain::{ChatAddress, Origin, RunId, SessionKey};
+use baton_domain::{Attachment, ChatAddress, Origin, RunId, SessionKey};
 use serde::{Deserialize, Serialize};
 
-use super::Run;
+use super::{ApprovalId, Run};
 
 /// A message for a chat.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,10 +28,25 @@ pub enum PostContent {
     Markdown(String),
     /// Shows text exactly as it is.
     Verbatim(String),
+    /// The same, with buttons that answer this approval.
+    Approval(ApprovalId, String),
+    /// Sends a file.
+    File(Attachment),
     /// Opens a thread with this title, and binds it to `thread_of`.
     OpenThread(String),
     /// Posts the run, as JSON, to this URL. The registry does that itself.
     Callback(String),
+}
+
+impl PostContent {
+    /// Its text, or a file's name. A callback's address is left out, because it can hold a secret.
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Markdown(text) | Self::Verbatim(text) | Self::Approval(_, text) | Self::OpenThread(text) => text,
+            Self::File(file) => &file.name,
+            Self::Callback(_) => "",
+        }
+    }
 }
 
 /// Names a bot: `platform:account`.

@@ -6,8 +6,8 @@
 use std::time::Duration;
 
 use baton_domain::{
-    Content, Digest, Ending, Epoch, Folders, Origin, Receipt, RequestId, RunId, RunnerId, SessionKey, Step, Timestamp,
-    Usage,
+    Attachment, Content, Digest, Ending, Epoch, Folders, Origin, Receipt, RequestId, RunId, RunnerId, SessionKey, Step,
+    Timestamp, Usage,
     policy::{Budget, Policy, Requester},
     text::excerpt,
 };
@@ -94,6 +94,9 @@ pub struct Run {
     /// Where it is posted once it has ended.
     #[serde(default, skip_serializing_if = "is_default")]
     pub callback: Option<String>,
+    /// The files that its replies have sent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files: Vec<Attachment>,
 }
 
 /// The kinds of work.
@@ -264,6 +267,7 @@ impl Run {
             resumed_by: None,
             told_of_wait: false,
             callback: None,
+            files: Vec::new(),
             joins: Vec::new(),
             busy_children: 0,
             replies: Replies::default(),
@@ -482,6 +486,11 @@ impl Run {
         self.joins.iter().any(|join| join.on_end.is_awaited())
     }
 
+    /// When its first turn may begin, if it waits for the rest of a burst of messages.
+    pub fn gathers_until(&self) -> Option<Timestamp> {
+        self.agent()?.gathers_until.filter(|_| self.wait() == Some(Wait::Turn))
+    }
+
     /// When its next timer fires.
     pub fn due(&self) -> Option<Timestamp> {
         let own = if let Clock::Running(deadline) = self.clock { Some(deadline) } else { None };
@@ -492,6 +501,6 @@ impl Run {
             |open: &OpenCall| if let CallState::Watching(watch) = &open.state { Some(watch.expires) } else { None };
         let deadlines = deadlines.chain(self.calls().iter().filter_map(watch));
         let retry = if let Some(Wait::Backoff(until)) = self.wait() { Some(until) } else { None };
-        deadlines.map(|deadline| deadline.at).chain(retry).min()
+        deadlines.map(|deadline| deadline.at).chain(retry).chain(self.gathers_until()).min()
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, time::Duration};
 
 use baton_domain::{
-    Digest, ModelRef, Principal, RunId, Seen, Seq, SessionKey, SessionKind, Thinking, Timestamp, Usage,
+    ChatAddress, Digest, ModelRef, Principal, RunId, Seen, Seq, SessionKey, SessionKind, Thinking, Timestamp, Usage,
     policy::{Sandbox, ToolRights},
     site::Site,
 };
@@ -103,6 +103,12 @@ pub struct Session {
     /// The run whose caller was answered before its end, and how many of its replies that caller has had.
     #[serde(default, skip_serializing_if = "is_default")]
     pub left_open: Option<(RunId, u32)>,
+    /// The chat that last wrote to it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub chat: Option<ChatAddress>,
+    /// `/compact`: everything before this entry is summarised before the next reply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub compact_to: Seq,
 }
 
 /// A conversation as a client has it: its own messages, and the answers that reached it.
@@ -180,7 +186,14 @@ impl Session {
             client_copy: None,
             watchers: Vec::new(),
             left_open: None,
+            chat: None,
+            compact_to: Seq(0),
         }
+    }
+
+    /// What a conversation's files are stored under, in place of a run, so that they outlast the records of its runs.
+    pub fn file_owner(key: &SessionKey) -> RunId {
+        RunId(uuid::Uuid::new_v5(&uuid::Uuid::NAMESPACE_URL, key.as_str().as_bytes()))
     }
 
     /// What it consumed together with all that it delegated.

@@ -33,6 +33,7 @@ impl Transaction<'_> {
             media_type,
             blob: BlobId(self.new_id()),
             size: bytes.len() as u64,
+            only_shown: false,
         };
         self.changes.blobs.insert(file.blob, Blob { owner, bytes });
         file

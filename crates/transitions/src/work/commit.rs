@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use baton_domain::{
-    CallId, Entry, EntryBody, ModelRef, ModelReply, RunId, Seq, Sighting, Step, ToolOutput, Usage, site::own_calls,
-    text::excerpt,
+    Arguments, CallId, Entry, EntryBody, ModelRef, ModelReply, RunId, Seq, Sighting, Step, ToolOutput, Usage,
+    site::own_calls, text::excerpt, tools::SessionTool,
 };
 
 use super::agent::{
@@ -12,8 +12,8 @@ use super::agent::{
     reply,
 };
 use crate::{
-    CallState, Cause, Lease, Result, Transaction, Turn,
-    run::{approval, backoff, budget, calls, lease, sites, turn},
+    CallState, Cause, Enclosed, Error, Lease, Result, Transaction, Turn,
+    run::{approval, backoff, budget, calls, files, lease, messaging, sites, turn},
 };
 
 /// A runner's report.
@@ -29,6 +29,8 @@ pub struct Commit {
     pub draining: bool,
     /// What happened.
     pub result: StepResult,
+    /// The files of a reply or of a tool.
+    pub enclosed: Enclosed,
 }
 
 /// What can happen in a step.
@@ -60,6 +62,8 @@ pub enum StepResult {
         /// The only tools for this turn, if it lists any.
         allowed_tools: Vec<String>,
     },
+    /// The model is to read this before its call, such as what a voice message says.
+    Notice(String),
     /// No model can be asked for this long, for this reason.
     Backoff(Duration, String),
     /// An outside agent has done something.
@@ -71,7 +75,13 @@ pub enum StepResult {
 }
 
 /// Stores a step, unless its lease is stale or it has been stored already.
-pub(crate) fn record(tx: &mut Transaction, lease: Lease, step: Step, result: StepResult) -> Result<()> {
+pub(crate) fn record(
+    tx: &mut Transaction,
+    lease: Lease,
+    step: Step,
+    result: StepResult,
+    enclosed: Enclosed,
+) -> Result<()> {
     let id = lease.run;
     if !lease::is_current(tx, lease)? || tx.run(id)?.attempts.step != step {
         return Ok(());
@@ -100,6 +110,14 @@ pub(crate) fn record(tx: &mut Transaction, lease: Lease, step: Step, result: Ste
                 calls::close(tx, id, &call, ToolOutput::ok(""), None)?;
                 return sites::record(tx, id, &open.call, &output);
             }
+            let output = if open.call.name == SessionTool::Message.name() && !output.failed {
+                match messaging::send(tx, id, &Arguments::parse(&open.call.arguments)?, enclosed.files) {
+                    Err(Error::Refused(refusal)) => refusal.into(),
+                    sent => ToolOutput::ok(sent?.to_string()),
+                }
+            } else {
+                files::show(tx, id, enclosed.files).map(|()| output)?
+            };
             calls::close(tx, id, &call, output, exit_code)
         }
         StepResult::Unconfinable(call, reason) => {
@@ -112,7 +130,12 @@ pub(crate) fn record(tx: &mut Transaction, lease: Lease, step: Step, result: Ste
         _ if !at_model => Ok(()),
         StepResult::Reply(model_reply) => {
             end_model_call(tx, id, model_reply.model.as_ref(), model_reply.usage)?;
-            reply::record(tx, id, model_reply)
+            reply::record(tx, id, model_reply)?;
+            files::send_with_reply(tx, id, enclosed)
+        }
+        StepResult::Notice(text) => {
+            next_step(tx, id, |_| {})?;
+            tx.append(&key, id, EntryBody::Notice { text }).map(drop)
         }
         StepResult::Compaction { text, keep_from, open, usage } => {
             end_model_call(tx, id, None, usage)?;

@@ -1,11 +1,14 @@
 //! A message from a chat: whether it is heard, and by which session.
 
+mod joining;
+mod overheard;
 pub(crate) mod pairing;
+pub(crate) mod progress;
 mod senders;
 
 use baton_domain::{
-    ChatAddress, Origin, RequestId, SessionKey, SlashCommand, Verb,
-    policy::{Admission, Standing, ThreadLimits},
+    ChatAddress, Origin, RequestId, SessionKey, SlashCommand, Upload, Verb,
+    policy::{Admission, Manners, Standing, ThreadLimits},
     split_command,
     text::excerpt,
 };
@@ -13,7 +16,7 @@ use baton_domain::{
 use super::{Choices, Request, commands, message, repeats};
 use crate::{
     BotId, Error, Reason, Result, Transaction,
-    run::{outbox, threads},
+    run::{files, outbox, threads},
 };
 
 /// The longest message of any platform.
@@ -38,6 +41,16 @@ pub struct ChatMessage {
     pub quote: String,
     /// What came with it and cannot be read, each in words.
     pub attachments: Vec<String>,
+    /// Its files. Absent: it has some, which have not been downloaded.
+    pub files: Option<Vec<Upload>>,
+    /// It is a new version of an earlier message.
+    pub edited: bool,
+    /// More is likely to follow, as in an album.
+    pub continues: bool,
+    /// It counts as addressed if the bot has taken part in its thread.
+    pub follows_thread: bool,
+    /// How its bot takes messages.
+    pub manners: Manners,
     /// It mentions the bot, replies to it, or is a command that names it.
     pub addressed: bool,
     /// Whether it is heard.
@@ -52,20 +65,81 @@ pub struct ChatMessage {
     pub threads: Option<ThreadLimits>,
 }
 
+/// What is left to do about a message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reception {
+    /// Nothing.
+    Done,
+    /// It is heard, and must be sent again with its files. So a stranger's are never downloaded.
+    WantsFiles,
+}
+
 /// Accepts a message, answers it with a notice, or ignores it. A repeat changes nothing.
-pub(crate) fn receive(tx: &mut Transaction, message: &ChatMessage) -> Result<()> {
+pub(crate) fn receive(tx: &mut Transaction, message: &ChatMessage) -> Result<Reception> {
     let request_id = request_id(message)?;
     if message.admission == Admission::Ignored || repeats::was_received(tx, &request_id)? {
-        return Ok(());
+        return Ok(Reception::Done);
     }
     if message.admission == Admission::IfPaired && !pairing::is_paired(tx, message)? {
-        return pairing::offer(tx, message);
+        return pairing::offer(tx, message).map(|()| Reception::Done);
     }
     let child = threads::child_at(tx, &message.address, message.threads, message.session.agent())?;
-    let addressed = message.addressed || child.is_some() || commands::is_command(tx, &message.session, &message.text)?;
-    let overheard = message.admission == Admission::IfAddressed && !addressed;
-    if overheard || !senders::count(tx, message)? {
-        return Ok(());
+    let is_in_childs_thread = child.is_some();
+    let request = request_of(tx, message, child, request_id)?;
+    let addressed = message.addressed
+        || is_in_childs_thread
+        || commands::is_command(tx, &message.session, &message.text)?
+        || message.follows_thread && tx.find_session(&request.session)?.is_some()
+        || joining::open_burst(tx, &request)?.is_some();
+    if message.admission == Admission::IfAddressed && !addressed {
+        return overheard::keep(tx, message, request.sender.as_deref().unwrap_or_default()).map(|()| Reception::Done);
+    }
+    if message.files.is_none() && senders::would_count(tx, message)? {
+        return Ok(Reception::WantsFiles);
+    }
+    if senders::count(tx, message)? {
+        match hear(tx, message, request) {
+            Err(Error::Refused(refusal)) => {
+                outbox::notify(tx, &message.address, format!("That did not work: {refusal}."))?
+            }
+            heard => heard?,
+        }
+    }
+    Ok(Reception::Done)
+}
+
+fn request_of(
+    tx: &mut Transaction,
+    message: &ChatMessage,
+    child: Option<SessionKey>,
+    id: RequestId,
+) -> Result<Request> {
+    let requester = pairing::requester(tx, message)?;
+    let session = if requester.is_guest() { &message.guest_session } else { &message.session };
+    // An owner's later turns read the same transcript, so the model must be able to tell whose words these were.
+    let mark = if requester.is_guest() { " (guest)" } else { "" };
+    Ok(Request {
+        session: child.unwrap_or_else(|| session.clone()),
+        text: text_for_model(message),
+        sender: requester
+            .in_group
+            .then(|| format!("{} (id {}){mark}", plain_name(&message.sender_name), message.sender_id)),
+        origin: Origin::Chat(message.address.clone()),
+        request_id: Some(id.of_chat()),
+        requester,
+        history: Vec::new(),
+        choices: Choices { files: message.files.clone().unwrap_or_default(), ..Choices::default() },
+    })
+}
+
+fn hear(tx: &mut Transaction, message: &ChatMessage, mut request: Request) -> Result<()> {
+    if message.edited {
+        let latest = tx.find_session(&request.session)?.and_then(|session| session.latest);
+        match latest {
+            Some(latest) => return joining::note_edit(tx, latest, request),
+            None if split_command(&message.text).is_some() => return Ok(()),
+            None => {}
+        }
     }
     if !message.standing.may_command && is_limited_command(&message.text) {
         return outbox::notify(tx, &message.address, "You cannot use commands here (commands.allowFrom).".to_owned());
@@ -74,33 +148,38 @@ pub(crate) fn receive(tx: &mut Transaction, message: &ChatMessage) -> Result<()>
         let what = message.attachments.join(" or ");
         outbox::notify(tx, &message.address, format!("I cannot read {what}. Please put what matters into text."))?;
     }
-    if message.text.trim().is_empty() {
+    if message.text.trim().is_empty() && request.choices.files.is_empty() {
         return Ok(());
     }
     threads::note_support(tx, &message.address, message.threads.is_some())?;
-    let requester = pairing::requester(tx, message)?;
-    let session = if requester.is_guest() { &message.guest_session } else { &message.session };
-    // An owner's later turns read the same transcript, so the model must be able to tell whose words these were.
-    let mark = if requester.is_guest() { " (guest)" } else { "" };
-    let request = Request {
-        session: child.unwrap_or_else(|| session.clone()),
-        text: text_for_model(message),
-        sender: requester.in_group.then(|| plain_name(&message.sender_name) + mark),
-        origin: Origin::Chat(message.address.clone()),
-        request_id: Some(request_id.of_chat()),
-        requester,
-        history: Vec::new(),
-        choices: Choices::default(),
-    };
-    match message::accept(tx, request) {
-        Err(Error::Refused(refusal)) => outbox::notify(tx, &message.address, format!("That did not work: {refusal}.")),
-        accepted => accepted.map(drop),
+    if request.text.trim().is_empty() {
+        request.text = files::NO_CAPTION.to_owned();
     }
+    let is_plain = split_command(&message.text).is_none();
+    if is_plain && let Some(id) = joining::open_burst(tx, &request)? {
+        joining::extend_burst(tx, id, request)?;
+        return joining::wait_for_more(tx, id, message);
+    }
+    if request.requester.in_group && SlashCommand::parse(&message.text).is_none() {
+        request.choices.context = overheard::take(tx, message)?;
+    }
+    if is_plain
+        && message.manners.steers
+        && let Some(id) = joining::own_turn(tx, &request)?
+        && tx.run(id)?.question().is_none()
+    {
+        return joining::steer(tx, id, request);
+    }
+    let key = request.session.clone();
+    let id = message::accept(tx, request)?;
+    tx.session_mut(&key)?.chat = Some(message.address.clone());
+    if is_plain { joining::wait_for_more(tx, id, message) } else { Ok(()) }
 }
 
 /// Removes what is kept about senders and threads that are long gone.
 pub(crate) fn tidy(tx: &mut Transaction) -> Result<()> {
     senders::forget_quiet(tx)?;
+    overheard::forget_old(tx)?;
     threads::forget_orphans(tx)
 }
 

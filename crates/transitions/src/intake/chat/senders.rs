@@ -11,6 +11,9 @@ use crate::{BotId, Record, Result, Transaction, run::outbox};
 /// Longer than any platform keeps a message to deliver it again.
 const REMEMBERED_FOR: Duration = Duration::from_secs(2 * 24 * 3600);
 
+/// More than a platform delivers again at once.
+const IDS_KEPT: usize = 128;
+
 /// Keyed by platform, account and sender.
 #[derive(Default, Serialize, Deserialize)]
 struct Sender {
@@ -26,20 +29,42 @@ impl Record for Sender {
     const KIND: &'static str = "sender";
 }
 
-/// Counts a message. False if it is past the limit, or repeats one that got only a notice.
+impl Sender {
+    fn has_sent(&self, message: &ChatMessage) -> bool {
+        self.latest.iter().any(|(known, _)| *known == id_of(message))
+    }
+
+    fn may_send(&self, message: &ChatMessage) -> bool {
+        let this_minute = self.latest.iter().filter(|(_, at)| at.abs_diff(message.written_at) < 60).count();
+        this_minute < MESSAGES_PER_MINUTE || SlashCommand::parse(&message.text).is_some_and(|it| it.verb == Verb::Stop)
+    }
+}
+
+fn key_of(message: &ChatMessage) -> String {
+    format!("{}:{}", BotId::of(&message.address), message.sender_id)
+}
+
+fn id_of(message: &ChatMessage) -> String {
+    format!("{}:{}", message.address.chat, message.id)
+}
+
+/// What [`count`] would say.
+pub(super) fn would_count(tx: &mut Transaction, message: &ChatMessage) -> Result<bool> {
+    let sender: Sender = tx.record(&key_of(message))?.unwrap_or_default();
+    Ok(!sender.has_sent(message) && sender.may_send(message))
+}
+
+/// Counts a message. False if it is past the limit, or repeats one that has no run of its own.
 pub(super) fn count(tx: &mut Transaction, message: &ChatMessage) -> Result<bool> {
-    let key = format!("{}:{}", BotId::of(&message.address), message.sender_id);
+    let (key, id) = (key_of(message), id_of(message));
     let mut sender: Sender = tx.record(&key)?.unwrap_or_default();
-    let id = format!("{}:{}", message.address.chat, message.id);
-    if sender.latest.iter().any(|(known, _)| *known == id) {
+    if sender.has_sent(message) {
         return Ok(false);
     }
-    let this_minute = sender.latest.iter().filter(|(_, at)| at.abs_diff(message.written_at) < 60).count();
-    let halts = SlashCommand::parse(&message.text).is_some_and(|command| command.verb == Verb::Stop);
-    let allowed = this_minute < MESSAGES_PER_MINUTE || halts;
+    let allowed = sender.may_send(message);
     if allowed {
         sender.latest.push_back((id, message.written_at));
-        sender.latest.drain(..sender.latest.len().saturating_sub(MESSAGES_PER_MINUTE));
+        sender.latest.drain(..sender.latest.len().saturating_sub(IDS_KEPT));
         sender.heard = tx.now;
     } else if !sender.warned {
         let limit = format!("The limit is {MESSAGES_PER_MINUTE} messages a minute");

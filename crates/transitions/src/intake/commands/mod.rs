@@ -121,6 +121,8 @@ fn answer(tx: &mut Transaction, command: &SlashCommand, request: &Request) -> Re
         Verb::Status => status::describe_session(tx, key, &request.requester)?,
         Verb::Usage => usage::describe(tx, key, &request.requester)?,
         Verb::Model => choose_model(tx, request, argument)?,
+        Verb::Think => choose_thinking(tx, request, argument)?,
+        Verb::Compact => compact(tx, request, argument)?,
         Verb::Subagents if matches!(argument, "" | "list") => status::describe_subagents(tx, key, &request.requester)?,
         Verb::Subagents => order_subagents(tx, request, argument)?,
         Verb::Agents => status::describe_agents(tx, key),
@@ -144,9 +146,7 @@ pub(super) fn set_model(tx: &mut Transaction, key: &SessionKey, name: &str) -> R
 fn choose_model(tx: &mut Transaction, request: &Request, name: &str) -> Result<String> {
     let (policy, key) = (tx.policy, &request.session);
     if !matches!(name, "" | "list" | "status") {
-        if request.requester.is_guest() && request.requester.in_group {
-            refuse!(NotPermitted, "the model is the whole group's, so a guest cannot change it");
-        }
+        check_may_change(request, "model")?;
         set_model(tx, key, name)?;
     }
     let chain: Vec<_> = model_chain(policy, tx.session(key)?).iter().map(|model| format!("`{model}`")).collect();
@@ -155,6 +155,37 @@ fn choose_model(tx: &mut Transaction, request: &Request, name: &str) -> Result<S
         answer.push_str(&format!("\n\nChange it with /model and one of: `{}`", policy.models.names().join("`, `")));
     }
     Ok(answer)
+}
+
+fn check_may_change(request: &Request, what: &str) -> Result<()> {
+    if request.requester.is_guest() && request.requester.in_group {
+        refuse!(NotPermitted, "the {what} is the whole group's, so a guest cannot change it");
+    }
+    Ok(())
+}
+
+fn choose_thinking(tx: &mut Transaction, request: &Request, level: &str) -> Result<String> {
+    let key = &request.session;
+    if !level.is_empty() {
+        check_may_change(request, "thinking level")?;
+        tx.session_mut(key)?.thinking = (!matches!(level, "default" | "reset")).then(|| level.parse()).transpose()?;
+    }
+    let level = tx.session(key)?.thinking.or(tx.agent(key.agent())?.thinking);
+    Ok(format!("Thinking: {}", level.map_or("the provider's default", |level| level.as_str())))
+}
+
+/// The summary is made by the next turn, so it costs nothing if none comes.
+fn compact(tx: &mut Transaction, request: &Request, argument: &str) -> Result<String> {
+    check_may_change(request, "conversation")?;
+    if !argument.is_empty() {
+        refuse!(Invalid, "send /compact alone; say what must be kept in a message before it");
+    }
+    let session = tx.session_mut(&request.session)?;
+    if session.turn.is_some() {
+        refuse!(StillAtWork, "a request is at work; send /compact again when it has answered");
+    }
+    session.compact_to = session.length;
+    Ok("The conversation so far will be summarised before my next reply.".to_owned())
 }
 
 fn order_subagents(tx: &mut Transaction, request: &Request, argument: &str) -> Result<String> {
