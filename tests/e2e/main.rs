@@ -22,6 +22,7 @@ mod routing;
 mod script;
 mod storage;
 mod teamwork;
+mod unasked;
 mod unfinished;
 mod upgrade;
 mod weak_models;

@@ -13,6 +13,7 @@ mod model;
 mod people;
 mod promises;
 mod runners;
+mod year;
 
 use std::{
     panic::catch_unwind,
@@ -44,7 +45,10 @@ fn main() -> ExitCode {
     let began = Instant::now();
     let outcome = match options.seed {
         Some(seed) => run_history(seed, true),
-        None => run_histories(options.from, options.trees),
+        None => run_histories(options.from, options.trees).map(|mut tally| {
+            tally.add(&with_timers(|| year::run(options.from)));
+            tally
+        }),
     };
     match outcome {
         Ok(tally) => {
@@ -84,10 +88,14 @@ fn run_histories(from: u64, trees: u64) -> Result<Tally, u64> {
 }
 
 fn run_history(seed: u64, verbose: bool) -> Result<Tally, u64> {
-    // The registry's waiting calls make timers, which are dropped before they could fire.
+    with_timers(|| catch_unwind(|| History::new(seed, verbose).run()).map_err(|_| seed))
+}
+
+/// The registry's waiting calls make timers, which are dropped before they could fire.
+fn with_timers<T>(work: impl FnOnce() -> T) -> T {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
     let _timers = runtime.enter();
-    catch_unwind(|| History::new(seed, verbose).run()).map_err(|_| seed)
+    work()
 }
 
 #[cfg(test)]

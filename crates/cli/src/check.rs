@@ -1,6 +1,6 @@
 //! `baton check`.
 
-use baton_config::Loader;
+use baton_config::{Diagnostic, Impact, Loader};
 use baton_skills::{AgentReport, Report, SkillReport};
 use console::style;
 
@@ -32,18 +32,38 @@ pub fn describe(report: &Report, format: Format) -> Result<(), Error> {
         print_list(&report.skills, format)?;
         print("")?;
     }
-    let warnings = report.warnings.iter().map(|warning| (style("warning:").yellow(), warning));
-    for (kind, problem) in warnings.chain(report.errors.iter().map(|error| (style("error:").red(), error))) {
-        print(format_args!("{} {}", kind.bold(), text::safe(&problem.to_string())))?;
+    let of = |impact| report.warnings.iter().filter(move |warning| warning.impact == impact);
+    for (heading, impact) in [("Will not work as written:", Impact::Broken), ("Lost:", Impact::Lost)] {
+        if of(impact).next().is_some() {
+            print(style(heading).yellow().bold())?;
+            of(impact).try_for_each(|warning| print(format_args!("  {}", in_brief(warning, report))))?;
+            print("")?;
+        }
+    }
+    let harmless: Vec<_> = of(Impact::Harmless).map(|warning| warning.key.as_str()).collect();
+    if !harmless.is_empty() {
+        print(format_args!("Ignored, with no harm: {}\n", text::line(&harmless.join(", "))))?;
+    }
+    for error in &report.errors {
+        print(format_args!("{} {}", style("error:").red().bold(), text::safe(&error.to_string())))?;
     }
     match &report.config {
         _ if !report.errors.is_empty() => Ok(()),
-        Some(path) if !report.warnings.is_empty() => {
+        Some(path) if report.warnings.len() > harmless.len() => {
             print(format_args!("{} loads, with the warnings above.", path.display()))
         }
         Some(path) => print(format_args!("{} can be used.", path.display())),
         None => print("There is no config file, so these are the defaults. `baton init` writes one."),
     }
+}
+
+/// A warning without the config's path, which the last line gives.
+fn in_brief(warning: &Diagnostic, report: &Report) -> String {
+    let line = match warning.line.filter(|_| warning.file == report.config) {
+        Some(line) => format!("line {line}: {}", Diagnostic { file: None, ..warning.clone() }),
+        None => warning.to_string(),
+    };
+    text::safe(&line).to_string()
 }
 
 impl Row<3> for AgentReport {

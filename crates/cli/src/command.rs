@@ -13,7 +13,8 @@ use crate::{
     check, check_live,
     client::{Gateway, Need},
     error::Error,
-    manage::{Everything, Listing, approvals, channels, keys, outbox, pairing, runs, sessions, usage},
+    import,
+    manage::{Everything, Listing, approvals, channels, cron, keys, outbox, pairing, runs, sessions, usage},
     map::Map,
     services, setup,
     signals::Signals,
@@ -42,7 +43,7 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     #[command(flatten)]
-    Client(ClientCommand),
+    Client(Box<ClientCommand>),
     /// Run all four services in one process
     Up,
     /// Run one service
@@ -62,6 +63,14 @@ enum Command {
         live: bool,
         #[command(flatten)]
         format: Format,
+    },
+    /// Move in from another system
+    #[command(subcommand)]
+    Import(import::Source),
+    /// Copy the SQLite database to a new file, also while Baton runs
+    Backup {
+        /// The file to write
+        file: PathBuf,
     },
     /// Print the config's JSON Schema
     Schema,
@@ -84,6 +93,8 @@ enum ClientCommand {
     Runs(Listing<runs::Action, runs::List>),
     /// List, show, follow, reset and delete sessions
     Sessions(Listing<sessions::Action, sessions::List>),
+    /// List, make, change, run and remove scheduled jobs
+    Cron(Listing<cron::Action, Everything>),
     /// List, approve and deny the commands that wait for a decision
     Approvals(Listing<approvals::Action, Everything>),
     /// List the chat bots and their health
@@ -112,6 +123,8 @@ impl Cli {
             Command::Init => setup::init(&loader, &environment),
             Command::Check { live: false, format } => check::run(&loader, format),
             Command::Check { live: true, format } => check_live::run(&loader, format).await,
+            Command::Import(source) => source.run(loader, &environment, url).await,
+            Command::Backup { file } => setup::back_up(&loader, &file),
             Command::Schema => setup::schema(),
             Command::Token => setup::token(&loader),
             Command::Dashboard => setup::dashboard(&loader, url),
@@ -131,6 +144,7 @@ impl ClientCommand {
             Self::Chat(target) => talk::chat::run(target, &mut gateway, &mut signals).await,
             Self::Map(map) => signals.unless(map.run(&mut gateway)).await,
             Self::Keys(keys) => signals.unless(keys.run(keys::Action::run, &mut gateway)).await,
+            Self::Cron(jobs) => signals.unless(jobs.run(cron::Action::run, &mut gateway)).await,
             Self::Usage(report) => signals.unless(report.run(&mut gateway)).await,
             Self::Runs(runs) => signals.unless(runs.run(runs::Action::run, &mut gateway)).await,
             Self::Sessions(sessions) => signals.unless(sessions.run(sessions::Action::run, &mut gateway)).await,
@@ -145,6 +159,7 @@ impl ClientCommand {
     fn need(&self) -> Need {
         match self {
             Self::Ask(ask) if ask.detach => Need::Server,
+            Self::Cron(Listing { action: Some(cron::Action::Run { .. }), .. }) => Need::Server,
             Self::Ask(_)
             | Self::Chat(_)
             | Self::Map(_)

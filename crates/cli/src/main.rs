@@ -5,6 +5,7 @@ mod check_live;
 mod client;
 mod command;
 mod error;
+mod import;
 mod manage;
 mod map;
 mod place;

@@ -60,6 +60,11 @@ impl Place {
         matches!(self.choice, Choice::Remote) && project_of(config).is_some()
     }
 
+    /// Whether the folders depend on where the command was given.
+    pub fn is_project(&self) -> bool {
+        self.project.is_some()
+    }
+
     /// What a request says about its folders.
     pub fn workspaces(&self, config: &Config) -> Result<Vec<Workspace>, Error> {
         match &self.choice {

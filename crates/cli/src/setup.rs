@@ -1,4 +1,4 @@
-//! The commands that need no service: `init`, `schema`, `token` and `dashboard`.
+//! The commands that need no service: `init`, `backup`, `schema`, `token` and `dashboard`.
 
 use std::{
     fs::{DirBuilder, File},
@@ -52,4 +52,15 @@ pub fn dashboard(loader: &Loader, url: Option<&str>) -> Result<(), Error> {
     let encoded: String =
         url::form_urlencoded::byte_serialize(token.expose().map_err(TokenError::from)?.as_bytes()).collect();
     print(format_args!("{}/#token={}", client::address(&config, url), encoded.replace('+', "%20")))
+}
+
+/// Copies the database to a new file.
+pub fn back_up(loader: &Loader, file: &Path) -> Result<(), Error> {
+    let config = loader.load_for_client()?;
+    let url = config.environment.get("BATON_DATABASE_URL").map(str::to_owned);
+    let baton_store::Database::Sqlite(database) = baton_store::Database::named(url, &config.state_dir) else {
+        return Err(Error::Usage("the database is PostgreSQL; back it up with pg_dump".into()));
+    };
+    baton_store::back_up(&database, file).map_err(|error| Error::Usage(error.to_string()))?;
+    print(format_args!("Copied {} to {}.", database.display(), file.display()))
 }

@@ -6,11 +6,11 @@ use std::{
     sync::Arc,
 };
 
-use baton_domain::{AgentId, ModelRef, Platform, policy::Policy, text::fold};
+use baton_domain::{AgentId, ModelRef, Platform, Zone, policy::Policy, text::fold};
 
 use crate::{
-    Agent, Diagnostic, Environment, Error, Gateway, Loader, McpServer, ModelSpec, OpenClaw, OutsideEntry, Provider,
-    Secrets, SkillSettings, UnknownProvider, WebFetch, agents,
+    Agent, Diagnostic, Environment, Error, Gateway, Hooks, Loader, McpServer, ModelSpec, OpenClaw, OutsideEntry,
+    Provider, Secrets, SkillSettings, UnknownProvider, WebFetch, WebSearch, agents,
     channels::{self, Channels},
     file::File,
     gateway, mcp, models,
@@ -35,6 +35,10 @@ pub struct Config {
     pub gateway: Gateway,
     /// `tools.web.fetch`.
     pub web_fetch: WebFetch,
+    /// `tools.web.search`. Absent: no service is set up.
+    pub web_search: Option<WebSearch>,
+    /// `hooks`.
+    pub hooks: Hooks,
     /// `tools.media.audio`: the model that turns speech into text.
     pub transcriber: Option<ModelRef>,
     /// The enabled servers of `mcp.servers`, by name.
@@ -53,6 +57,8 @@ pub struct Config {
     pub openclaw: OpenClaw,
     /// The process's variables, and those of OpenClaw's `.env` and of the file's `env` block.
     pub environment: Environment,
+    /// What the `.env` files say, whether or not the process says otherwise.
+    pub variables_from_files: Environment,
     /// What must stay out of commands' environments and of logs.
     pub secrets: Secrets,
     /// What was ignored, closed or found missing.
@@ -136,11 +142,19 @@ impl Config {
         let channels = file.session.restrict(Channels::resolve(&chats, &policy, resolver), resolver);
         policy.bots =
             channels.bots.iter().map(|bot| (Platform(bot.platform.name().to_owned()), bot.account.clone())).collect();
+        let time_zone = file.agents.defaults.time_zone(resolver);
+        policy.jobs.zone = Zone::of(&time_zone.clone().unwrap_or_else(jiff::tz::TimeZone::system));
+        policy.jobs.is_off = file.cron.enabled == Some(false);
+        policy.jobs.heartbeats = file.agents.heartbeats(&policy, resolver);
+        let gateway = gateway::resolve(file.gateway, resolver);
         Self {
             channels,
+            hooks: file.hooks.resolve(&policy, &gateway, resolver),
+            web_search: file.tools.web.search.resolve(file.plugins.search_services(), resolver),
+            variables_from_files: resolver.variables_from_files.clone(),
             transcriber: file.tools.media.transcriber(),
-            time_zone: file.agents.defaults.time_zone(resolver),
-            gateway: gateway::resolve(file.gateway, resolver),
+            time_zone,
+            gateway,
             web_fetch: file.tools.web.fetch(),
             mcp_servers: mcp::resolve(file.mcp, resolver),
             skills: skills::resolve(file.skills, resolver),

@@ -16,6 +16,19 @@ pub struct Diagnostic {
     pub key: String,
     /// The cause, and the remedy.
     pub message: String,
+    /// How much it matters.
+    pub impact: Impact,
+}
+
+/// What a problem means for its owner, the worst first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Impact {
+    /// Something that Baton has, or a whole channel, will not work as the config says.
+    Broken,
+    /// Something is left out, and the rest works.
+    Lost,
+    /// Nobody will notice.
+    Harmless,
 }
 
 /// A config that cannot be used.
@@ -31,7 +44,13 @@ pub struct Error {
 impl Diagnostic {
     /// A problem with a file as a whole.
     pub fn about(file: impl Into<PathBuf>, message: impl Into<String>) -> Self {
-        Self { file: Some(file.into()), line: None, key: String::new(), message: message.into() }
+        Self {
+            file: Some(file.into()),
+            line: None,
+            key: String::new(),
+            message: message.into(),
+            impact: Impact::Broken,
+        }
     }
 }
 

@@ -39,6 +39,11 @@ impl Environment {
         self.path(self.get("BATON_STATE_DIR").unwrap_or("~/.baton"), Path::new("."))
     }
 
+    /// `OPENCLAW_STATE_DIR`, else `~/.openclaw`.
+    pub fn openclaw_dir(&self) -> PathBuf {
+        self.path(self.get("OPENCLAW_STATE_DIR").unwrap_or("~/.openclaw"), Path::new("."))
+    }
+
     pub(crate) fn set_default(&mut self, name: &str, value: String) {
         if self.get(name).is_none() {
             self.0.insert(name.to_owned(), value);

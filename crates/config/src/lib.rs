@@ -5,6 +5,7 @@
 //! A [`LiveConfig`] repeats that whenever the file is saved.
 
 pub mod channels;
+mod hooks;
 
 mod acp;
 mod agents;
@@ -25,17 +26,18 @@ mod skills;
 mod tools;
 
 pub use acp::OutsideEntry;
-pub use agents::{Agent, SandboxPaths};
+pub use agents::{Agent, FileLimits, SandboxPaths};
 pub use config::Config;
-pub use diagnostic::{Diagnostic, Error};
+pub use diagnostic::{Diagnostic, Error, Impact};
 pub use environment::Environment;
 pub use file::{schema, starter};
 pub use gateway::{Gateway, TlsFiles, TokenError};
+pub use hooks::Hooks;
 pub use live::LiveConfig;
 pub use loader::Loader;
 pub use mcp::{McpServer, McpTransport};
 pub use models::{Api, Billing, Cost, Dialect, Effort, ModelSpec, Prices, Provider, ReasoningTags, UnknownProvider};
-pub use openclaw::OpenClaw;
+pub use openclaw::{Belongings, OpenClaw};
 pub use secret::{MissingSecret, Secret, Secrets};
 pub use skills::{SkillEntry, SkillSettings};
-pub use tools::{ExecSettings, WebFetch};
+pub use tools::{ExecSettings, WebFetch, WebSearch};

@@ -57,8 +57,8 @@ impl Stamps {
         // SQLite sets the owner of a log that it opens as root, which moves its ctime although nothing was written.
         let content_stamp =
             |path| fs::metadata(path).ok().map(|file| (file.ino(), file.len(), file.mtime(), file.mtime_nsec()));
-        let of_openclaw = loader.openclaw_files().into_iter().map(content_stamp);
-        Self(iter::once(&loader.path()).chain(included).map(stamp).chain(of_openclaw).collect())
+        let beside = loader.side_files().into_iter().map(content_stamp);
+        Self(iter::once(&loader.path()).chain(included).map(stamp).chain(beside).collect())
     }
 }
 

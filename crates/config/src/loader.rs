@@ -38,12 +38,19 @@ impl Loader {
     /// Loads the file, or the defaults if there is none. With neither a file nor a provider key, it is an error.
     pub fn load(&self) -> Result<Config, Error> {
         let config = self.load_for_client()?;
-        if config.path.is_none() && models::DefaultModel::by_key(&self.environment).is_none() {
+        if config.path.is_none() && models::DefaultModel::by_key(&config.environment).is_none() {
             let message = format!(
                 "there is no config file and no provider key; set {}, or write a config with `baton init`",
                 models::key_variables()
             );
-            return Err(Diagnostic { file: None, line: None, key: String::new(), message }.into());
+            return Err(Diagnostic {
+                file: None,
+                line: None,
+                key: String::new(),
+                message,
+                impact: crate::Impact::Broken,
+            }
+            .into());
         }
         Ok(config)
     }
@@ -60,9 +67,11 @@ impl Loader {
         self.build(text, Some(self.environment.state_dir().join(FILE_NAMES[0])))
     }
 
-    /// The files of OpenClaw's that are read with the config, whether or not they exist.
-    pub(crate) fn openclaw_files(&self) -> Vec<PathBuf> {
-        OpenClaw::near(self.find().as_deref(), &self.environment).files()
+    /// The other files that are read with the config, whether or not they exist.
+    pub(crate) fn side_files(&self) -> Vec<PathBuf> {
+        let mut files = OpenClaw::near(self.find().as_deref(), &self.environment).files();
+        files.push(self.environment.state_dir().join(".env"));
+        files
     }
 
     pub(crate) fn find(&self) -> Option<PathBuf> {

@@ -5,22 +5,26 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{Config, Diagnostic, Environment, Error, MissingSecret, OpenClaw, Secret, Secrets};
+use crate::{Config, Diagnostic, Environment, Error, Impact, MissingSecret, OpenClaw, Secret, Secrets};
 
 /// Variables that are secret even if this config does not use them.
-const SERVICE_SECRETS: [&str; 7] = [
+const SERVICE_SECRETS: [&str; 9] = [
     "BATON_CLUSTER_TOKEN",
     "BATON_DATABASE_URL",
     "BATON_GATEWAY_TOKEN",
     "BATON_RUNNER_TOKEN",
     "DISCORD_BOT_TOKEN",
     "OTEL_EXPORTER_OTLP_HEADERS",
+    "SLACK_APP_TOKEN",
+    "SLACK_BOT_TOKEN",
     "TELEGRAM_BOT_TOKEN",
 ];
 
 /// The state of one load.
 pub(crate) struct Resolver {
     pub environment: Environment,
+    /// What the `.env` files say, whether or not the process says otherwise.
+    pub variables_from_files: Environment,
     pub state_dir: PathBuf,
     pub path: Option<PathBuf>,
     pub included: Vec<PathBuf>,
@@ -42,6 +46,7 @@ impl Resolver {
             state_dir: environment.state_dir(),
             openclaw: OpenClaw::near(path.as_deref(), &environment),
             environment,
+            variables_from_files: Environment::default(),
             path,
             included: Vec::new(),
             secrets,
@@ -55,6 +60,11 @@ impl Resolver {
     pub fn warn(&mut self, key: &str, message: impl Into<String>) {
         let warning = self.diagnostic(key, message.into());
         self.warnings.push(warning);
+    }
+
+    /// Like [`Self::warn`], with the impact named.
+    pub fn note(&mut self, impact: Impact, key: &str, message: impl Into<String>) {
+        self.warnings.push(Diagnostic { impact, ..self.diagnostic(key, message.into()) });
     }
 
     /// Reports something about a file other than the config.
@@ -118,6 +128,7 @@ impl Resolver {
             line: place.map(|&(_, line)| line),
             key: key.to_owned(),
             message,
+            impact: Impact::Broken,
         }
     }
 }

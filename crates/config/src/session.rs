@@ -40,7 +40,7 @@ struct DialogueSection {
     max_ping_pong_turns: Option<u32>,
 }
 
-/// Not supported. A bot that a deny rule could apply to is turned off.
+/// A deny rule for the prefix "cron" keeps jobs from posting. A bot that any other could apply to is turned off.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct SendPolicySection {
@@ -49,11 +49,14 @@ struct SendPolicySection {
 }
 
 impl SendPolicySection {
+    fn is_for_jobs(rule: &Value) -> bool {
+        rule["match"]["keyPrefix"].as_str().is_some_and(|prefix| prefix.starts_with("cron"))
+    }
+
     fn could_deny(&self, platform: &str) -> bool {
         let applies = |rule: &Value| {
-            // Baton has no scheduled sessions for such a rule to guard.
-            let for_cron = rule["match"]["keyPrefix"].as_str().is_some_and(|prefix| prefix.starts_with("cron"));
-            !for_cron && rule["match"]["channel"].as_str().is_none_or(|name| name.eq_ignore_ascii_case(platform))
+            !Self::is_for_jobs(rule)
+                && rule["match"]["channel"].as_str().is_none_or(|name| name.eq_ignore_ascii_case(platform))
         };
         self.default.as_ref().is_some_and(|action| action != "allow")
             || self.rules.iter().any(|rule| rule["action"] != "allow" && applies(rule))
@@ -72,9 +75,15 @@ impl SessionSection {
     pub fn apply_to(&self, policy: &mut Policy, resolver: &mut Resolver) {
         let rounds = self.agent_to_agent.max_ping_pong_turns.unwrap_or(policy.debate_rounds);
         if rounds > DEBATE_ROUNDS {
-            resolver.warn("session.agentToAgent.maxPingPongTurns", format!("lowered to the limit, {DEBATE_ROUNDS}"));
+            resolver.note(
+                crate::Impact::Lost,
+                "session.agentToAgent.maxPingPongTurns",
+                format!("lowered to the limit, {DEBATE_ROUNDS}"),
+            );
         }
         policy.debate_rounds = rounds.min(DEBATE_ROUNDS);
+        policy.jobs.is_muted =
+            self.send_policy.rules.iter().any(|rule| rule["action"] != "allow" && SendPolicySection::is_for_jobs(rule));
         if let Some(days) = self.retention_days {
             policy.retention = limit(days * 86_400.0).map(|age| (Expiring::Everything, age));
         }

@@ -1,4 +1,4 @@
-//! The one filter that keeps `NO_REPLY`, `REPLY_SKIP` and `ANNOUNCE_SKIP` from people.
+//! The one filter that keeps `NO_REPLY`, `REPLY_SKIP`, `ANNOUNCE_SKIP` and `HEARTBEAT_OK` from people.
 //!
 //! A control word counts when it is a line of its own, or ends a line after a finished sentence. Markdown around it
 //! does not matter. Inside a sentence or in code it is ordinary text, so results that mention the words pass whole.
@@ -8,7 +8,10 @@ use std::borrow::Cow;
 /// Ends a debate.
 pub const REPLY_SKIP: &str = "REPLY_SKIP";
 
-const WORDS: [&str; 3] = ["NO_REPLY", REPLY_SKIP, "ANNOUNCE_SKIP"];
+/// Says that a heartbeat has found nothing.
+pub const HEARTBEAT_OK: &str = "HEARTBEAT_OK";
+
+const WORDS: [&str; 4] = ["NO_REPLY", REPLY_SKIP, "ANNOUNCE_SKIP", HEARTBEAT_OK];
 
 fn is_decoration(c: char) -> bool {
     c.is_whitespace() || "*_`~#>-\"'[]().!。".contains(c)

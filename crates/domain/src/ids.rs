@@ -88,6 +88,10 @@ uuid_id! {
     RunId
 }
 uuid_id! {
+/// Names a job.
+JobId
+}
+uuid_id! {
     /// Names one life of a runner process.
     RunnerId
 }
@@ -118,6 +122,18 @@ counter! {
 counter! {
     /// A position in a session's transcript, from 0.
     Seq
+}
+
+impl JobId {
+    /// The id that the same name in the same scope always gives.
+    pub fn named(scope: &str, name: &str) -> Self {
+        Self(Uuid::new_v5(&Uuid::new_v5(&Uuid::NAMESPACE_URL, scope.as_bytes()), name.as_bytes()))
+    }
+
+    /// That of an agent's heartbeat.
+    pub fn of_heartbeat(agent: &AgentId) -> Self {
+        Self::named("#heartbeat", agent.as_str())
+    }
 }
 
 impl AgentId {
@@ -169,6 +185,12 @@ impl RequestId {
     #[must_use]
     pub fn of_chat(&self) -> Self {
         Self(format!("{}{self}", Self::CHAT_MARK))
+    }
+
+    /// This id as that of a call of a webhook, which nobody else can name.
+    #[must_use]
+    pub fn of_hook(&self) -> Self {
+        Self(format!("{mark}hook{mark}{self}", mark = Self::CHAT_MARK))
     }
 
     /// This id as that of an API key, which nobody else can name.

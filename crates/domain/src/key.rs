@@ -58,6 +58,11 @@ impl SessionKey {
         Self::join(agent, format_args!("subagent:{id}"))
     }
 
+    /// `agent:<id>:<kind>:<uuid>`, for one run of a job or a webhook.
+    pub fn of_firing(agent: &AgentId, kind: &'static str, id: Uuid) -> Self {
+        Self::join(agent, format_args!("{kind}:{id}"))
+    }
+
     /// The session of `agent` that is kept for `caller`, so that different people's work neither mixes nor queues.
     pub fn kept_for(agent: &AgentId, caller: &Self) -> Self {
         Self::join(agent, format_args!("for:{}", Uuid::new_v5(&Uuid::NAMESPACE_URL, caller.as_str().as_bytes())))

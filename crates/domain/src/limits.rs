@@ -80,3 +80,9 @@ pub const SCHEMA_BYTES: usize = 64 << 10;
 
 /// The most bytes in the files of one message, in or out.
 pub const MEDIA_BYTES: usize = 32 << 20;
+
+/// The most jobs of one conversation.
+pub const JOBS: usize = 200;
+
+/// The most bytes in a job's message.
+pub const JOB_MESSAGE_BYTES: usize = 32 << 10;

@@ -129,6 +129,8 @@ pub enum AgentMessageKind {
     Check,
     /// A background command has ended.
     Exit,
+    /// The payload of a webhook.
+    Hook,
 }
 
 /// One complete answer of a model.

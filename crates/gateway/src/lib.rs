@@ -6,6 +6,7 @@
 mod admission;
 mod dashboard;
 mod grpc;
+mod hooks;
 mod http;
 mod invoke;
 mod keys;
@@ -59,7 +60,7 @@ pub async fn serve(options: Options) -> Result<(), Error> {
     let Options { config, listener, tls, registry, shutdown } = options;
     let (token, token_reloads) = token::follow(config.clone())?;
     let access = Access::new(token.clone()).public(dashboard::is_public).deferring(keys::is_key);
-    let mut server = Server::new(Role::Gateway, listener, access)?.tls(tls);
+    let mut server = Server::new(Role::Gateway, listener, hooks::guard(access, &config))?.tls(tls);
     let ready = registry.ready();
     let registry = Registry::new(registry, CallMetrics::register(server.metrics()), shutdown.clone());
     let admission = middleware::from_fn_with_state(Load::register(server.metrics()), admission::admit);
@@ -85,6 +86,7 @@ fn routes(config: &LiveConfig) -> Router {
         .merge(switches::behind(openai::routes(), config, key, |it| it.serves_chat_completions))
         .route("/tools/invoke", post(invoke::invoke))
         .route("/mcp", mcp::route())
+        .merge(hooks::routes(config))
 }
 
 /// The gateway as one caller may use it. Each request has one among its extensions.

@@ -6,11 +6,11 @@ use baton_domain::limits::{ARGUMENT_VALUES, HISTORY_MESSAGES, MAP_ITEMS};
 use baton_proto::{
     registry::v1::{CompleteRequest, CompleteResponse, control_service_client::ControlServiceClient},
     v1::{
-        BridgeRequest, BridgeResponse, InvokeToolRequest, InvokeToolResponse, Key, ListMapResultsRequest, MapRequest,
-        MapResponse, ResumeRunRequest, ResumeRunResponse, RunStatus, SendRequest, SendResponse, SpawnRequest,
-        SpawnResponse, SteerRunRequest, SteerRunResponse, StreamAnnouncementsRequest, StreamAnnouncementsResponse,
-        StreamEventsRequest, StreamEventsResponse, StreamMapResultsRequest, StreamMapResultsResponse, WaitRunRequest,
-        WaitRunResponse,
+        BridgeRequest, BridgeResponse, CreateJobRequest, CreateJobResponse, InvokeToolRequest, InvokeToolResponse, Key,
+        ListMapResultsRequest, MapRequest, MapResponse, ResumeRunRequest, ResumeRunResponse, RunStatus, SendRequest,
+        SendResponse, SpawnRequest, SpawnResponse, SteerRunRequest, SteerRunResponse, StreamAnnouncementsRequest,
+        StreamAnnouncementsResponse, StreamEventsRequest, StreamEventsResponse, StreamMapResultsRequest,
+        StreamMapResultsResponse, WaitRunRequest, WaitRunResponse,
     },
 };
 use baton_service::{Channel, RegistryClient, retry};
@@ -170,6 +170,12 @@ impl Registry {
         make_repeatable(&mut request.request_id);
         let request = &request;
         self.call("InvokeTool", |mut registry| async move { registry.invoke_tool(request.clone()).await }).await
+    }
+
+    pub(crate) async fn create_job(&self, mut request: CreateJobRequest) -> Result<CreateJobResponse, Status> {
+        make_repeatable(&mut request.request_id);
+        let request = &request;
+        self.call("CreateJob", |mut registry| async move { registry.create_job(request.clone()).await }).await
     }
 
     pub(crate) async fn steer_run(&self, mut request: SteerRunRequest) -> Result<SteerRunResponse, Status> {

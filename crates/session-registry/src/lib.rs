@@ -33,9 +33,6 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{channels::Channels, control::Control, metrics::Metrics, registry::Registry, runners::Runners};
 
-/// The SQLite file in the state folder.
-const DATABASE_FILE: &str = "baton.db";
-
 /// How to run a registry.
 pub struct Options {
     /// The config.
@@ -52,6 +49,8 @@ pub struct Options {
     pub runner_token: String,
     /// Every other service runs in this process, so whoever holds a stored lease is dead.
     pub sole: bool,
+    /// It lasts only as long as one command, so it fires no jobs.
+    pub is_stand_by: bool,
     /// Ends the service.
     pub shutdown: CancellationToken,
 }
@@ -72,20 +71,15 @@ pub enum Error {
 
 /// Serves until `shutdown`. While PostgreSQL is away it keeps trying, and is not ready.
 pub async fn serve(options: Options) -> Result<(), Error> {
-    let Options { config, listener, database, state_dir, cluster_token, runner_token, sole, shutdown } = options;
+    let Options { config, listener, database, state_dir, cluster_token, runner_token, sole, is_stand_by, shutdown } =
+        options;
     if cluster_token.trim() == runner_token.trim() {
         return Err(Error::SharedToken);
     }
     let access = Access::new(Token::fixed(&cluster_token))
         .under("/baton.registry.v1.RunnerService/", Token::fixed(&runner_token));
     let mut server = Server::new(Role::SessionRegistry, listener, access)?;
-    let store = Store::open(&match database {
-        Some(url) => match url.strip_prefix("sqlite:") {
-            Some(path) => Database::Sqlite(path.strip_prefix("//").unwrap_or(path).into()),
-            None => Database::Postgres(url),
-        },
-        None => Database::Sqlite(state_dir.join(DATABASE_FILE)),
-    })?;
+    let store = Store::open(&Database::named(database, &state_dir))?;
     // Others may share a PostgreSQL database, whatever runs in this process.
     let sole = sole && store.bus().is_none();
     let (registry, queues) = Registry::new(store, config, Metrics::register(server.metrics()), shutdown.clone());
@@ -97,6 +91,6 @@ pub async fn serve(options: Options) -> Result<(), Error> {
     let (ready, is_ready) = watch::channel(false);
     tokio::select! {
         () = server.run(is_ready, shutdown) => Ok(()),
-        failure = upkeep::run(&registry, queues, sole, &ready) => Err(failure.into()),
+        failure = upkeep::run(&registry, queues, sole, is_stand_by, &ready) => Err(failure.into()),
     }
 }

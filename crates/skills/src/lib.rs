@@ -15,7 +15,7 @@ mod scan;
 mod skill;
 mod view;
 
-pub use bootstrap::BootstrapFile;
+pub use bootstrap::{BootstrapFile, fit};
 pub use library::Library;
 pub use report::{AgentReport, Report, SkillReport, check};
 pub use skill::Skill;

@@ -56,7 +56,7 @@ impl Watched {
 
 impl Scan {
     pub fn warn(&mut self, path: &Path, message: impl Into<String>) {
-        self.warnings.push(Diagnostic::about(path, message));
+        self.warnings.push(Diagnostic { impact: baton_config::Impact::Lost, ..Diagnostic::about(path, message) });
     }
 
     /// Call this before reading `path`. Returns whether it exists.

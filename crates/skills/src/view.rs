@@ -22,6 +22,12 @@ pub struct View {
     pub skills: Vec<Skill>,
     /// The workspace files for the system prompt, in their order.
     pub bootstrap: Vec<BootstrapFile>,
+    /// The text of `HEARTBEAT.md`, if there is such a file. Empty if it holds no task.
+    pub checklist: Option<String>,
+    /// The workspace has a `MEMORY.md`, blank or not.
+    pub has_memory_file: bool,
+    /// It has a `memory` folder.
+    pub has_memory_folder: bool,
     /// The folders of the eligible skills, which file tools and sandboxes may read.
     pub readable_folders: Vec<PathBuf>,
     /// What `skills.entries` gives to commands for the eligible skills.
@@ -49,7 +55,14 @@ impl View {
     /// Reads the agent's folders, and keeps `only` these skills if that is set. Nothing is created.
     pub(crate) fn read(config: &Config, agent: &Agent, only: Option<&[String]>) -> (Self, Watched) {
         let mut scan = Scan::default();
-        let mut view = Self { bootstrap: bootstrap::read(&agent.workspace, &mut scan), ..Self::default() };
+        let mut view = Self {
+            bootstrap: bootstrap::read(&agent.workspace, &mut scan),
+            checklist: bootstrap::checklist(&agent.workspace, &mut scan),
+            has_memory_file: scan.watch(&agent.workspace.join(bootstrap::MEMORY)),
+            has_memory_folder: scan.watch(&agent.workspace.join("memory")),
+            ..Self::default()
+        };
+        view.warn_of_cuts(config, agent, &mut scan);
         let gate = Gate { config, agent };
         for (skill, needs) in find_skills(config, agent, &mut scan) {
             if only.is_none_or(|names| names.iter().any(|name| skill.is_named(name))) {
@@ -57,6 +70,22 @@ impl View {
             }
         }
         (Self { warnings: scan.warnings, ..view }, scan.watched)
+    }
+
+    fn warn_of_cuts(&self, config: &Config, agent: &Agent, scan: &mut Scan) {
+        let model = config.policy.agent(&agent.id).and_then(|policy| config.model(&policy.model.primary).ok());
+        let (files, window) =
+            (Vec::from_iter(&self.bootstrap), model.map_or(u64::MAX, |(_, spec)| spec.context_window.into()));
+        for (file, shown) in files.iter().zip(bootstrap::fit(&files, agent.file_limits, window)) {
+            if shown != file.text {
+                let remedy =
+                    "shorten it, or raise bootstrapMaxChars and bootstrapTotalMaxChars if the model's window has room";
+                scan.warn(
+                    &agent.workspace.join(file.name),
+                    format!("is too long for the system prompt, so its middle is left out; {remedy}"),
+                );
+            }
+        }
     }
 
     fn add(&mut self, mut skill: Skill, needs: &Needs, gate: &Gate, scan: &mut Scan) {

@@ -43,3 +43,14 @@ CREATE TABLE spending (
     PRIMARY KEY (day, principal, agent, model)
 );
 CREATE TABLE charges AS SELECT * FROM spending;
+
+CREATE TABLE jobs (
+    id {bytes} PRIMARY KEY,
+    session {key} NOT NULL,
+    principal {key} NOT NULL,
+    due_at BIGINT,
+    doc {bytes} NOT NULL
+);
+CREATE INDEX jobs_by_session ON jobs (session, id);
+CREATE INDEX jobs_of_keys ON jobs (principal, id) WHERE principal > '';
+CREATE INDEX jobs_due ON jobs (due_at) WHERE due_at IS NOT NULL;

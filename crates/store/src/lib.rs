@@ -6,6 +6,7 @@
 //! are stored, and how to change one.
 
 mod backend;
+mod backup;
 mod clock;
 mod error;
 mod format;
@@ -14,6 +15,7 @@ mod store;
 mod tables;
 
 pub use backend::postgres::Bus;
+pub use backup::{BackupError, back_up};
 pub use clock::Clock;
 pub use error::{Damage, Error, Result, RowId};
 pub use format::Unreadable;

@@ -29,6 +29,17 @@ pub enum Database {
     Postgres(String),
 }
 
+impl Database {
+    /// The one that a `postgres://` or `sqlite:` URL names or, without a URL, the file in the state folder.
+    pub fn named(url: Option<String>, state_dir: &std::path::Path) -> Self {
+        let Some(url) = url else { return Self::Sqlite(state_dir.join("baton.db")) };
+        match url.strip_prefix("sqlite:") {
+            Some(path) => Self::Sqlite(path.strip_prefix("//").unwrap_or(path).into()),
+            None => Self::Postgres(url),
+        }
+    }
+}
+
 /// Which writes a write may overtake.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Priority {

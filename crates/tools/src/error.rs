@@ -26,6 +26,10 @@ pub(crate) enum Error {
     Unsupervised,
     #[error(transparent)]
     Fetch(#[from] FetchError),
+    #[error(transparent)]
+    Search(#[from] crate::web::search::SearchError),
+    #[error("the notes could not be searched: {0}")]
+    Index(#[from] rusqlite::Error),
     #[error("MCP server `{server}` {problem}")]
     Mcp { server: String, problem: McpError },
     #[error("the tool failed inside Baton: {0}")]

@@ -15,6 +15,7 @@ mod exec;
 mod files;
 mod git;
 mod mcp;
+mod memory;
 mod private;
 mod reach;
 mod redaction;

@@ -8,7 +8,7 @@ use tokio::task::spawn_blocking;
 
 use crate::error::Error;
 use crate::files::Files;
-use crate::{Caller, OutsideAgent, OutsideError, chores, exec, mcp, redaction, web};
+use crate::{Caller, OutsideAgent, OutsideError, chores, exec, mcp, memory, redaction, web};
 
 /// The tools of one process. Making one starts nothing, and dropping it stops its MCP servers.
 #[derive(Default)]
@@ -16,6 +16,7 @@ pub struct Toolbox {
     commands: exec::Commands,
     routes: baton_egress::Routes,
     mcp: mcp::Servers,
+    memories: memory::Memories,
 }
 
 /// How a call ended.
@@ -109,6 +110,14 @@ impl Toolbox {
             "write" => return on_disk(caller, call, Files::write).await,
             "edit" => return on_disk(caller, call, Files::edit).await,
             "message" => return on_disk(caller, call, Files::enclose).await,
+            "memory_get" => return on_disk(caller, call, memory::get).await,
+            "memory_search" => {
+                let memories = self.memories.clone();
+                return on_disk(caller, call, move |files, arguments| memories.search(files, arguments)).await;
+            }
+            "web_search" => {
+                web::search::search(self.routes.choose(true), caller.config.web_search.as_ref(), &arguments()?).await?
+            }
             "exec" => return self.commands.run(caller, &arguments()?).await,
             own_calls::CHORE => {
                 let chore = serde_json::from_str(&call.arguments).map_err(|error| Error::Chore(error.to_string()))?;
@@ -128,7 +137,7 @@ impl Toolbox {
 async fn on_disk(
     caller: Caller<'_>,
     call: &ToolCall,
-    tool: fn(&mut Files, &Arguments) -> Result<String, Error>,
+    tool: impl FnOnce(&mut Files, &Arguments) -> Result<String, Error> + Send + 'static,
 ) -> Result<Outcome, Error> {
     let (reach, secrets, seen) = (caller.reach()?, caller.config.secrets.clone(), caller.seen.lock().clone());
     let (arguments, call) = (Arguments::parse(&call.arguments)?, call.clone());

@@ -3,17 +3,17 @@
 use std::ops::{Deref, DerefMut};
 
 use baton_domain::{
-    ChatAddress, Digest, FinallyReport, KeyName, Origin, Platform, Principal, Receipt, RequestId, RunId, RunnerId,
-    SessionKey, Timestamp,
-    policy::{Policy, Requester},
+    Arguments, ChatAddress, Digest, FinallyReport, JobId, KeyName, Origin, Platform, Principal, Receipt, RequestId,
+    RunId, RunnerId, SessionKey, Timestamp,
+    policy::{Directory, Policy, Requester},
 };
 
 use crate::{
-    ApiKey, ApprovalId, Assignment, Changes, ChatMessage, Commit, Destination, Directive, Invocation, Invoked, Item,
-    ItemResult, Lease, LiveOutputs, Pairing, Reception, Request, Result, Resumption, Run, Snapshot, Transaction, Wait,
-    intake,
+    ApiKey, ApprovalId, Assignment, Author, Changes, ChatMessage, Commit, Destination, Directive, Hook, Invocation,
+    Invoked, Item, ItemResult, Job, Lease, LiveOutputs, Pairing, Reception, Request, Result, Resumption, Run, Snapshot,
+    Transaction, Wait, intake,
     run::{self, cancel::Stop},
-    tools,
+    tools::{self, automations::manage},
     tx::Wakeup,
     work,
 };
@@ -134,6 +134,55 @@ impl Engine<'_> {
     }
 }
 
+/// Jobs and webhooks.
+impl Engine<'_> {
+    /// Stores a job, or finds the one that this request has stored.
+    pub fn add_job(&mut self, author: Author, definition: &Arguments, request_id: Option<&str>) -> Result<Job> {
+        manage::add(&mut self.0, author, definition, request_id)
+    }
+
+    /// A job that the author may know of.
+    pub fn job(&mut self, author: &Author, id: JobId) -> Result<Job> {
+        manage::find(&mut self.0, author, id)
+    }
+
+    /// Changes what a definition names.
+    pub fn update_job(&mut self, author: Author, id: JobId, definition: &Arguments) -> Result<Job> {
+        let job = self.job(&author, id)?;
+        let author = Author { conversation: job.conversation.clone(), ..author };
+        manage::update(&mut self.0, author, job, definition)
+    }
+
+    /// Removes a job.
+    pub fn remove_job(&mut self, author: &Author, id: JobId) -> Result<()> {
+        let job = self.job(author, id)?;
+        manage::remove(&mut self.0, author, &job)
+    }
+
+    /// Fires a job now, beside its schedule.
+    pub fn run_job(&mut self, author: &Author, id: JobId, directory: &dyn Directory) -> Result<Job> {
+        let job = self.job(author, id)?;
+        manage::ask_to_run(&mut self.0, author, job)?;
+        self.fire_job(id, directory)?;
+        self.job(author, id)
+    }
+
+    /// Fires a job if it is due.
+    pub fn fire_job(&mut self, id: JobId, directory: &dyn Directory) -> Result<()> {
+        self.apply(|tx| intake::jobs::fire(tx, id, directory))
+    }
+
+    /// Makes the stored heartbeats what the policy says.
+    pub fn follow_heartbeats(&mut self) -> Result<()> {
+        intake::jobs::follow_config(&mut self.0)
+    }
+
+    /// Accepts the call of a webhook and returns its run, or the run that its request id already has.
+    pub fn accept_hook(&mut self, hook: &Hook, directory: &dyn Directory) -> Result<RunId> {
+        self.apply(|tx| intake::hooks::accept(tx, hook, directory))
+    }
+}
+
 /// What runners report.
 impl Engine<'_> {
     /// Lends a run to a runner, unless it no longer waits for one.
@@ -210,6 +259,11 @@ impl Engine<'_> {
     /// Lets the sender with this code write, and tells them so.
     pub fn approve_pairing(&mut self, code: &str) -> Result<Pairing> {
         self.apply(|tx| intake::chat::pairing::approve(tx, code))
+    }
+
+    /// Lets a sender write to the bot with this platform and account.
+    pub fn add_pairing(&mut self, bot: (&str, &str), sender_id: &str) -> Result<Pairing> {
+        intake::chat::pairing::add(&mut self.0, bot, sender_id)
     }
 
     /// Makes the sender with this code unknown again.

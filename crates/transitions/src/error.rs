@@ -1,6 +1,6 @@
 //! Why a transition did not happen.
 
-use baton_domain::{ArgumentError, ModelError, ToolOutput};
+use baton_domain::{ArgumentError, ModelError, ScheduleError, ToolOutput, policy::AddressError};
 
 /// The result of a transition.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -77,6 +77,7 @@ reasons! {
         NoApproval = "APPROVAL_NOT_FOUND",
         NoDelivery = "DELIVERY_NOT_FOUND",
         NoKey = "KEY_NOT_FOUND",
+        NoJob = "JOB_NOT_FOUND",
         NoPairing = "PAIRING_NOT_FOUND",
         NoResult = "RESULT_NOT_FOUND",
         NoRun = "RUN_NOT_FOUND",
@@ -148,6 +149,18 @@ impl From<ArgumentError> for Error {
 
 impl From<ModelError> for Error {
     fn from(error: ModelError) -> Self {
+        Reason::Invalid.refusal(error.to_string()).into()
+    }
+}
+
+impl From<ScheduleError> for Error {
+    fn from(error: ScheduleError) -> Self {
+        Reason::Invalid.refusal(error.to_string()).into()
+    }
+}
+
+impl From<AddressError> for Error {
+    fn from(error: AddressError) -> Self {
         Reason::Invalid.refusal(error.to_string()).into()
     }
 }

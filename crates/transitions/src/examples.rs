@@ -231,6 +231,14 @@ impl Snapshot for Rows {
         Ok(self.records.get(&(kind.to_owned(), key.to_owned())).cloned())
     }
 
+    fn job(&mut self, _: baton_domain::JobId) -> Result<Option<crate::Job>> {
+        Ok(None)
+    }
+
+    fn jobs(&mut self, _: &crate::JobQuery) -> Result<Vec<crate::Job>> {
+        Ok(Vec::new())
+    }
+
     fn records(&mut self, kind: &str) -> Result<Vec<(String, Vec<u8>)>> {
         let of_kind = self.records.iter().filter(|((of, _), _)| of == kind);
         Ok(of_kind.map(|((_, key), value)| (key.clone(), value.clone())).collect())

@@ -31,11 +31,13 @@ mod examples;
 pub use engine::Engine;
 pub use error::{Error, Reason, Refusal, RefusalKind, Result};
 pub use intake::{
-    ApiRequest, ChatMessage, Choices, Earlier, Invocation, Invoked, Pairing, Reception, Request, Resumption, SkillMenu,
-    Speaker,
+    ApiRequest, ChatMessage, Choices, Earlier, Hook, Invocation, Invoked, Pairing, Reception, Request, Resumption,
+    SkillMenu, Speaker,
 };
 pub use run::{Action, Assignment, Directive, Enclosed, ItemResult, OutputSchema, SigningSecret, model_chain};
 pub use state::*;
-pub use tools::{Attached, BridgeArguments, Deliver, MapArguments, PatternName, SpawnArguments, Stay};
-pub use tx::{Blob, Changes, LiveOutputs, Record, Row, SessionQuery, Snapshot, Transaction, UnreadableRecord};
+pub use tools::{Attached, Author, BridgeArguments, Deliver, MapArguments, PatternName, SpawnArguments, Stay};
+pub use tx::{
+    Blob, Changes, JobQuery, LiveOutputs, Record, Row, SessionQuery, Snapshot, Transaction, UnreadableRecord,
+};
 pub use work::{Commit, OutsideStep, StepResult};

@@ -72,6 +72,11 @@ impl Gateway {
         self.is_named
     }
 
+    /// Whether no gateway was running, so that a command's own services stand in.
+    pub fn is_stand_by(&self) -> bool {
+        self.embedded.is_some()
+    }
+
     /// Makes a call, and repeats it while the gateway is away. A call that changes things carries a request id.
     pub async fn call<Q: Clone, A>(
         &mut self,

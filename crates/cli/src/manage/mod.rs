@@ -2,6 +2,7 @@
 
 pub mod approvals;
 pub mod channels;
+pub mod cron;
 pub mod keys;
 pub mod outbox;
 pub mod pairing;

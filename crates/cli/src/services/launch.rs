@@ -30,13 +30,22 @@ pub(super) struct Wiring {
     runner_token: Token,
     /// The registry's runners are all in this process.
     self_contained: bool,
+    /// The services last only as long as one command.
+    is_stand_by: bool,
 }
 
 impl Wiring {
     /// For a registry in this process, with tokens that exist only in its memory.
-    pub fn private(config: LiveConfig, registry: String) -> Self {
+    pub fn private(config: LiveConfig, registry: String, is_stand_by: bool) -> Self {
         let token = || Ok(Uuid::new_v4().simple().to_string());
-        Self { config, registry: Some(registry), cluster_token: token(), runner_token: token(), self_contained: true }
+        Self {
+            config,
+            registry: Some(registry),
+            cluster_token: token(),
+            runner_token: token(),
+            self_contained: true,
+            is_stand_by,
+        }
     }
 
     /// For one member of a cluster.
@@ -47,6 +56,7 @@ impl Wiring {
             cluster_token: token(CLUSTER_TOKEN),
             runner_token: token(RUNNER_TOKEN),
             self_contained: false,
+            is_stand_by: false,
             config,
         }
     }
@@ -70,6 +80,7 @@ impl Wiring {
                 cluster_token: required(&self.cluster_token)?,
                 runner_token: required(&self.runner_token)?,
                 sole: self.self_contained,
+                is_stand_by: self.is_stand_by,
                 config,
                 listener,
                 shutdown,

@@ -26,7 +26,7 @@ impl Running {
         tls: Option<Tls>,
     ) -> Result<Self, Error> {
         let registry = bind(Role::SessionRegistry, ANY_LOOPBACK_PORT).await?;
-        let wiring = Wiring::private(config, url(&registry)?);
+        let wiring = Wiring::private(config, url(&registry)?, roles != Role::ALL);
         let mut listeners = vec![(Role::SessionRegistry, registry), (Role::Gateway, gateway)];
         for role in [Role::SubagentRunner, Role::ChannelAdapter].into_iter().filter(|role| roles.contains(role)) {
             listeners.push((role, bind(role, ANY_LOOPBACK_PORT).await?));

@@ -1,5 +1,6 @@
 //! `agents`: who exists, with the defaults merged into each.
 
+mod heartbeat;
 mod sandbox;
 mod section;
 
@@ -37,6 +38,17 @@ pub struct Agent {
     pub exec: ExecSettings,
     /// `sandbox.read` and `sandbox.write`.
     pub sandbox_paths: SandboxPaths,
+    /// How much of its workspace files a prompt holds.
+    pub file_limits: FileLimits,
+}
+
+/// The caps on workspace files in a prompt, in characters. Absent: the default.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct FileLimits {
+    /// `bootstrapMaxChars`.
+    pub each: Option<usize>,
+    /// `bootstrapTotalMaxChars`.
+    pub total: Option<usize>,
 }
 
 /// The sections that agents depend on.
@@ -105,7 +117,14 @@ impl Team<'_> {
                 block.apply_paths_to(&mut sandbox_paths, key, resolver);
                 block.check_limits(&agent.sandbox, key, resolver);
             }
-            agents.insert(id.clone(), Agent { id, workspace, skills, exec, sandbox_paths });
+            if own.settings.memory_search.enabled.or(defaults.memory_search.enabled) == Some(false) {
+                deny(&mut agent, &["group:memory"]);
+            }
+            let file_limits = FileLimits {
+                each: own.settings.bootstrap_max_chars.or(defaults.bootstrap_max_chars),
+                total: own.settings.bootstrap_total_max_chars.or(defaults.bootstrap_total_max_chars),
+            };
+            agents.insert(id.clone(), Agent { id, workspace, skills, exec, sandbox_paths, file_limits });
             policy.agents.push(agent);
         }
         self.tools.apply_to(&mut policy, resolver);
@@ -157,7 +176,11 @@ fn list<'a>(section: &'a AgentsSection, resolver: &mut Resolver) -> Vec<Listed<'
         }
     }
     for later in listed.iter().filter(|agent| agent.section.default).skip(1) {
-        resolver.warn(&format!("{}.default", later.key), "an earlier agent is the default, so this is ignored");
+        resolver.note(
+            crate::Impact::Harmless,
+            &format!("{}.default", later.key),
+            "an earlier agent is the default, so this is ignored",
+        );
     }
     listed
 }
@@ -178,7 +201,7 @@ fn workspace(
     };
     if !folder.is_dir() {
         let message = format!("there is no folder {}; it is created when the agent first works", folder.display());
-        resolver.warn(&format!("{key}.workspace"), message);
+        resolver.note(crate::Impact::Lost, &format!("{key}.workspace"), message);
     }
     folder
 }

@@ -111,6 +111,20 @@ pub(super) struct Settings {
     pub sandbox: SandboxSection,
     #[schemars(extend("x-closed" = {"deny": ["*"]}))]
     pub tools: AgentToolsSection,
+    pub heartbeat: Option<super::heartbeat::HeartbeatSection>,
+    pub memory_search: MemorySection,
+    /// The most characters of one workspace file in a prompt. Default: 20000, and 4000 of USER.md.
+    pub bootstrap_max_chars: Option<usize>,
+    /// The same for all of them together. Default: 60000.
+    pub bootstrap_total_max_chars: Option<usize>,
+}
+
+/// The tools memory_search and memory_get.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct MemorySection {
+    /// Default: true.
+    pub enabled: Option<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -2,6 +2,7 @@
 
 mod access;
 mod accounts;
+mod directory;
 mod manners;
 mod platforms;
 mod rooms;

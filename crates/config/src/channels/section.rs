@@ -261,6 +261,8 @@ struct PlatformPlugins {
     discord: PluginSection,
     slack: PluginSection,
     acpx: AcpxSection,
+    brave: crate::tools::SearchPlugin,
+    searxng: crate::tools::SearchPlugin,
 }
 
 /// OpenClaw's place for outside agents.
@@ -287,6 +289,10 @@ struct PluginSection {
 }
 
 impl PluginsSection {
+    pub(crate) fn search_services(&self) -> [&crate::tools::SearchPlugin; 2] {
+        [&self.entries.brave, &self.entries.searxng]
+    }
+
     pub(crate) fn outside_agents(&self) -> BTreeMap<String, EntrySection> {
         let AcpxSection { enabled, config } = &self.entries.acpx;
         if [self.enabled, *enabled].contains(&Some(false)) { BTreeMap::new() } else { config.agents.clone() }

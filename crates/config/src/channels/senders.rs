@@ -34,6 +34,10 @@ impl Senders {
         })
     }
 
+    pub fn first_id(&self) -> Option<&str> {
+        self.0.iter().find_map(|entry| if let Entry::Id(id) = entry { Some(id.as_str()) } else { None })
+    }
+
     pub fn admits(&self, envelope: &Envelope<'_>) -> bool {
         self.has_wildcard() || self.names(envelope)
     }

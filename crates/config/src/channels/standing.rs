@@ -31,6 +31,8 @@ impl Bot {
             id: envelope.sender.to_owned(),
             username: envelope.username.to_owned(),
             name: excerpt(envelope.name, 128),
+            guild: if let Venue::Channel(guild) = envelope.venue { Some(guild.to_owned()) } else { None },
+            roles: envelope.roles.to_vec(),
         };
         Standing {
             role_if_paired: if has_owner_list { role.max(Role::Member) } else { Role::Owner },

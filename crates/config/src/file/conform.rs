@@ -11,7 +11,7 @@ use super::{
     parse::child,
     shape::{Shape, scalar_text},
 };
-use crate::{MissingSecret, environment::is_name, resolver::Resolver, secret::is_sensitive};
+use crate::{Impact, MissingSecret, environment::is_name, resolver::Resolver, secret::is_sensitive};
 
 /// Leaves only what the schema describes in `tree`.
 pub(super) fn to_schema(tree: &mut Value, schema: &Value, resolver: &mut Resolver) {
@@ -130,7 +130,8 @@ impl Walk<'_> {
         // A leading underscore is how people switch a key off in plain JSON.
         let meant = closest(key, names).filter(|_| !key.starts_with('_'));
         self.ignored_a_rule |= meant.is_none() && is_rule(key, value);
-        let mut message = "is not supported, and is ignored".to_owned();
+        let (impact, consequence) = super::unsupported::judge(&child(path, key), value);
+        let mut message = format!("is not supported, and is ignored{consequence}");
         if let Some(meant) = meant {
             message.push_str(&format!("; did you mean {meant:?}?"));
             if let Some(closed) = fields[meant].get("x-closed").filter(|_| !map.contains_key(meant)) {
@@ -138,7 +139,14 @@ impl Walk<'_> {
                 map.insert(meant.to_owned(), closed.clone());
             }
         }
-        self.resolver.warn(&child(path, key), message);
+        let impact = if meant.is_some() || is_rule(key, value) {
+            Impact::Broken
+        } else if key.starts_with(['_', '/', '#']) {
+            Impact::Harmless
+        } else {
+            impact
+        };
+        self.resolver.note(impact, &child(path, key), message);
     }
 
     /// Replaces the variables in a string. Returns whether one was unset.

@@ -10,6 +10,7 @@ mod conform;
 mod include;
 mod parse;
 mod shape;
+mod unsupported;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -28,6 +29,7 @@ use crate::{
     agents::AgentsSection,
     channels::{AccessGroupSection, BindingSection, ChannelsSection, CommandsSection, MessagesSection, PluginsSection},
     gateway::GatewaySection,
+    hooks::HooksSection,
     mcp::McpSection,
     models,
     resolver::Resolver,
@@ -63,11 +65,24 @@ pub(crate) struct File {
     pub mcp: McpSection,
     pub acp: AcpSection,
     pub skills: SkillsSection,
+    #[schemars(extend("x-closed" = {"enabled": false}))]
+    pub cron: CronSection,
+    #[schemars(extend("x-closed" = {"enabled": false}))]
+    pub hooks: HooksSection,
     /// Values for variables that the environment does not set, here or under `vars`. Commands get all but secrets.
     #[allow(dead_code, reason = "read before the other sections, by `adopt_variables`")]
     env: BTreeMap<String, Value>,
     #[serde(skip)]
     pub keys_turned_on: BTreeSet<String>,
+}
+
+/// Jobs.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct CronSection {
+    /// False stops every job and heartbeat. Default: true.
+    #[schemars(extend("x-closed" = false))]
+    pub enabled: Option<bool>,
 }
 
 /// The JSON Schema of the config file, as text.
@@ -120,7 +135,7 @@ fn adopt_variables(env: &Value, resolver: &mut Resolver) {
     for (name, value) in [env, &env["vars"]].into_iter().filter_map(Value::as_object).flatten() {
         let Some(text) = shape::scalar_text(value) else {
             if name != "vars" {
-                resolver.warn(&format!("env.{name}"), "is not supported, and is ignored");
+                resolver.note(crate::Impact::Lost, &format!("env.{name}"), "is not supported, and is ignored");
             }
             continue;
         };

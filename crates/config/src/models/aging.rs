@@ -38,7 +38,13 @@ impl Config {
         {
             messages.push(format!("the prices and end dates of models are those of {date}; upgrade Baton"));
         }
-        let warning = |message| Diagnostic { file: self.path.clone(), line: None, key: String::new(), message };
+        let warning = |message| Diagnostic {
+            file: self.path.clone(),
+            line: None,
+            key: String::new(),
+            message,
+            impact: crate::Impact::Broken,
+        };
         messages.into_iter().map(warning).collect()
     }
 

@@ -61,6 +61,20 @@ pub(crate) fn key_variables() -> String {
     format!("one of {}", hosted().map(|provider| provider.key_variables[0]).collect::<Vec<_>>().join(", "))
 }
 
+/// The variable that holds a provider's key, unless the config names another.
+pub(crate) fn key_variable(provider: &str) -> String {
+    let name = provider.trim().to_lowercase();
+    BuiltIn::named(&name).map_or_else(
+        || format!("{}_API_KEY", name.to_uppercase().replace('-', "_")),
+        |it| it.key_variables[0].to_owned(),
+    )
+}
+
+/// Whether a variable holds the key of some service.
+pub(crate) fn is_key_variable(name: &str) -> bool {
+    name.ends_with("_API_KEY") || PROVIDERS.iter().any(|provider| provider.key_variables.contains(&name))
+}
+
 fn hosted() -> impl Iterator<Item = &'static BuiltIn> {
     PROVIDERS.iter().filter(|provider| provider.is_hosted())
 }

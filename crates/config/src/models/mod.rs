@@ -15,7 +15,7 @@ use baton_domain::{PromptSize, Thinking};
 use jiff::civil::Date;
 use serde::Deserialize;
 
-pub(crate) use defaults::{DefaultModel, key_variables};
+pub(crate) use defaults::{DefaultModel, is_key_variable, key_variable, key_variables};
 pub(crate) use names::{ModelChoice, ModelPolicySection, catalog, thinking_level};
 pub use prices::{Cost, Prices};
 pub(crate) use section::{ModelSettings, ModelsSection, providers};

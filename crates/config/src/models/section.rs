@@ -200,7 +200,7 @@ fn api_key(
         }
         return Some(variable.map_or(given.clone(), |variable| resolver.secret_from(&[variable])));
     }
-    let conventional = format!("{}_API_KEY", name.to_uppercase().replace('-', "_"));
+    let conventional = super::key_variable(name);
     let key = resolver.secret_from(built_in.map_or(&[&conventional], |provider| provider.key_variables));
     (required || key.expose().is_ok()).then_some(key)
 }

@@ -5,7 +5,6 @@
 use std::{
     collections::BTreeMap,
     env,
-    io::ErrorKind,
     path::{Path, PathBuf},
 };
 
@@ -14,12 +13,13 @@ use baton_domain::{
     policy::{ExecAsk, ExecPolicy, ExecSecurity},
     text::fold,
 };
-use rusqlite::{Connection, OpenFlags};
+
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use url::Url;
+
 use wildmatch::WildMatch;
 
+use super::may_exist;
 use crate::{
     Diagnostic, ExecSettings, file,
     resolver::Resolver,
@@ -140,14 +140,14 @@ impl Entry {
 }
 
 fn read_folder(folder: &Path, resolver: &mut Resolver) -> Vec<(PathBuf, Document)> {
-    let [json, database, log] = files_in(folder);
+    let [json, database, _] = files_in(folder);
     let mut texts = Vec::new();
     if may_exist(&json) {
         texts.push((&json, file::read_text(&json).map_err(|problem| problem.message)));
     }
     if may_exist(&database) {
-        match read_rows(&database, may_exist(&log)) {
-            Ok(rows) => texts.extend(rows.into_iter().map(|text| (&database, Ok(text)))),
+        match super::database::rows(&database, "exec_approvals_config", "SELECT raw_json FROM exec_approvals_config") {
+            Ok(rows) => texts.extend(rows.into_iter().flatten().map(|text| (&database, Ok(text)))),
             Err(error) => texts.push((&database, Err(error.to_string()))),
         }
     }
@@ -163,25 +163,6 @@ fn read_folder(folder: &Path, resolver: &mut Resolver) -> Vec<(PathBuf, Document
     texts.into_iter().map(document).collect()
 }
 
-/// A dangling link, or a folder that cannot be entered, may hide a restriction.
-fn may_exist(path: &Path) -> bool {
-    !path.symlink_metadata().is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
-}
-
 fn parse(text: &str) -> serde_json::Result<Document> {
     Document::deserialize(Value::Object(serde_json::from_str::<Map<_, _>>(text)?))
-}
-
-fn read_rows(database: &Path, has_log: bool) -> rusqlite::Result<Vec<String>> {
-    let mut address = Url::from_file_path(database).map_err(|()| rusqlite::Error::InvalidPath(database.into()))?;
-    // Even a reader would create a log in OpenClaw's folder. Where there is none, nobody has the database open.
-    address.set_query((!has_log).then_some("immutable=1"));
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-    let connection = Connection::open_with_flags(address.as_str(), flags)?;
-    // Older releases have the database for other things, and keep their approvals in the file.
-    if !connection.prepare("SELECT 1 FROM sqlite_master WHERE name = 'exec_approvals_config'")?.exists([])? {
-        return Ok(Vec::new());
-    }
-    let mut query = connection.prepare("SELECT raw_json FROM exec_approvals_config")?;
-    query.query_map([], |row| row.get(0))?.collect()
 }

@@ -1,11 +1,15 @@
 //! What OpenClaw keeps beside its config: variables, workspaces, skills and exec approvals. Baton only reads them.
 
 mod approvals;
+mod belongings;
+mod database;
 mod dotenv;
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 pub(crate) use approvals::StoredApprovals;
+pub use belongings::Belongings;
 
 use crate::{Environment, file, resolver::Resolver, secret::is_sensitive};
 
@@ -57,9 +61,18 @@ impl OpenClaw {
     }
 }
 
-/// Gives the variables that the process lacks their values from OpenClaw's `.env`.
+/// A dangling link, or a folder that cannot be entered, may hide a restriction.
+fn may_exist(path: &Path) -> bool {
+    !path.symlink_metadata().is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
+}
+
+/// Gives the variables that the process lacks their values from the state folder's `.env`, and then from OpenClaw's.
 pub(crate) fn adopt_variables(resolver: &mut Resolver) {
-    let Some(path) = resolver.openclaw.dotenv().filter(|path| path.exists()) else { return };
+    let files = [resolver.state_dir.join(".env")].into_iter().chain(resolver.openclaw.dotenv());
+    files.filter(|path| path.exists()).for_each(|path| adopt(path, resolver));
+}
+
+fn adopt(path: PathBuf, resolver: &mut Resolver) {
     let text = match file::read_text(&path) {
         Ok(text) => text,
         Err(problem) => return resolver.warn_of(problem),
@@ -70,6 +83,7 @@ pub(crate) fn adopt_variables(resolver: &mut Resolver) {
         resolver.warn_of(crate::Diagnostic { line: Some(line), ..problem });
     }
     for (name, value) in variables {
+        resolver.variables_from_files.set_default(&name, value.clone());
         resolver.environment.set_default(&name, value);
         if is_sensitive(&name) {
             resolver.secret_from(&[&name]);

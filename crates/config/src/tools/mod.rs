@@ -4,6 +4,7 @@ mod by_sender;
 mod exec;
 mod media;
 mod rights;
+mod search;
 mod web;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,8 @@ pub(crate) use by_sender::by_sender;
 pub use exec::ExecSettings;
 pub(crate) use exec::{Ask, Security};
 pub(crate) use rights::Rules;
+pub(crate) use search::SearchPlugin;
+pub use search::WebSearch;
 pub use web::WebFetch;
 
 use self::{exec::ExecSection, rights::NestedRules, web::WebSection};
@@ -171,7 +174,8 @@ impl ToolsSection {
         for (level, key) in levels {
             agent.tools.0.extend(level.rules.lists(key, resolver));
             if level.fs.workspace_only == Some(false) {
-                resolver.warn(
+                resolver.note(
+                    crate::Impact::Lost,
                     &format!("{key}.fs.workspaceOnly"),
                     "is ignored; name paths in sandbox.read or sandbox.write",
                 );

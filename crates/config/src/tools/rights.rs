@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use crate::resolver::Resolver;
 
-/// Tool names, globs and groups: group:fs, group:runtime, group:web and group:sessions. Deny wins.
+/// Tool names, globs and groups: group:fs, group:runtime, group:web, group:sessions, group:memory and others. Deny wins.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Rules {

@@ -34,6 +34,8 @@ impl Default for WebFetch {
 pub(crate) struct WebSection {
     #[schemars(extend("x-closed" = {"enabled": false}))]
     fetch: FetchSection,
+    #[schemars(extend("x-closed" = {"enabled": false}))]
+    pub search: super::search::SearchSection,
 }
 
 /// The web_fetch tool.

@@ -39,10 +39,10 @@ fn values_may_be_typed_loosely() {
 
 #[test]
 fn an_unsupported_key_is_named_with_its_line_and_a_suggestion() {
-    let config = config("{\n cron: {},\n agents: {list: [{id: 'a',\n subagents: {maxChildrenPerAgnet: 3}}]}}");
+    let config = config("{\n browser: {},\n agents: {list: [{id: 'a',\n subagents: {maxChildrenPerAgnet: 3}}]}}");
     assert_eq!(
         warnings(&config),
-        "/srv/baton/baton.json, line 2: cron: is not supported, and is ignored\n\
+        "/srv/baton/baton.json, line 2: browser: is not supported, and is ignored\n\
          /srv/baton/baton.json, line 4: agents.list[0].subagents.maxChildrenPerAgnet: is not supported, and is ignored; \
          did you mean \"maxChildrenPerAgent\"?\n"
     );

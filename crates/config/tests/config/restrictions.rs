@@ -174,7 +174,14 @@ fn a_rule_by_sender_is_for_that_sender_and_the_agents_own_comes_first() {
     let agent = agent(&team(global, "tools: {toolsBySender: {'channel:telegram:8': {deny: ['read']}}}"), "main");
     let permitted = |id: Option<&str>| {
         let platform = Platform("telegram".into());
-        let sender = id.map(|id| Sender { platform, id: id.into(), username: String::new(), name: String::new() });
+        let sender = id.map(|id| Sender {
+            platform,
+            id: id.into(),
+            username: String::new(),
+            name: String::new(),
+            guild: None,
+            roles: Vec::new(),
+        });
         let limits = ToolRights(ToolsBySender::limits(&agent.tools_by_sender, sender.as_ref()));
         ["read", "exec"].map(|tool| agent.tools.permits(tool) && limits.permits(tool))
     };

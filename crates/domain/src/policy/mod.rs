@@ -1,7 +1,9 @@
 //! The part of the config that transitions decide by. It holds no secret.
 
+mod addresses;
 mod chat;
 mod exec;
+mod jobs;
 pub mod mcp_names;
 mod people;
 mod sandbox;
@@ -10,8 +12,10 @@ mod tools;
 
 use std::time::Duration;
 
+pub use addresses::AddressError;
 pub use chat::{Admission, Manners, Standing, ThreadLimits};
 pub use exec::{ExecAsk, ExecPolicy, ExecSecurity, ExecVerdict};
+pub use jobs::{Directory, JobPolicy};
 pub use people::{Requester, Role, Sender, SenderKey, ToolsBySender};
 pub use sandbox::{Sandbox, SandboxMode, SandboxPolicy, WorkspaceAccess};
 pub use tools::{ToolFilter, ToolRights};
@@ -41,6 +45,8 @@ pub struct Policy {
     pub attachments: bool,
     /// Each bot's platform and account.
     pub bots: Vec<(Platform, String)>,
+    /// `cron` and `heartbeat`.
+    pub jobs: JobPolicy,
 }
 
 /// What retention removes.
@@ -65,6 +71,7 @@ impl Policy {
             outside_agents: Vec::new(),
             attachments: true,
             bots: Vec::new(),
+            jobs: JobPolicy::default(),
             retention: Some((Expiring::Leftovers, Duration::from_secs(90 * 24 * 3600))),
         }
     }

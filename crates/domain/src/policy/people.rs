@@ -49,6 +49,12 @@ pub struct Sender {
     pub username: String,
     /// The name that they chose, which proves nothing.
     pub name: String,
+    /// The guild or workspace of the channel that they wrote in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guild: Option<String>,
+    /// Their roles there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub roles: Vec<String>,
 }
 
 impl Requester {

@@ -7,7 +7,7 @@ use crate::{
 
 /// Baton's own tools, and their groups.
 fn known_names() -> impl Iterator<Item = &'static str> {
-    tools::all().flat_map(|spec| [spec.name].into_iter().chain(spec.group.map(Group::name))).chain(["bash"])
+    tools::all().flat_map(|spec| [spec.name].into_iter().chain(spec.group.map(Group::name))).chain(["bash", "cron"])
 }
 
 /// Whether a pattern is a glob, or names one of Baton's own tools or groups.
@@ -29,9 +29,11 @@ pub fn slip_for(name: &str) -> Option<&'static str> {
 pub fn tool_patterns(entries: &[String]) -> Vec<String> {
     let members = |name: &str| match name {
         "bundle-mcp" | "group:plugins" => vec!["*__*".to_owned()],
-        "group:openclaw" => vec!["group:web".to_owned(), "group:sessions".to_owned(), "group:messaging".to_owned()],
+        "group:openclaw" => {
+            ["web", "sessions", "messaging", "automation", "memory"].map(|name| format!("group:{name}")).into()
+        }
         "group:agents" => vec![SessionTool::AgentsList.name().to_owned()],
-        "group:automation" | "group:media" | "group:memory" | "group:nodes" | "group:ui" => vec![],
+        "group:media" | "group:nodes" | "group:ui" => vec![],
         name => vec![name.to_owned()],
     };
     patterns(entries).iter().flat_map(|name| members(name)).collect()

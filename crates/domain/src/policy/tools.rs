@@ -22,6 +22,7 @@ pub struct ToolRights(pub Vec<ToolFilter>);
 impl ToolFilter {
     /// Whether this layer lets `tool` through.
     pub fn permits(&self, tool: &str) -> bool {
+        let tool = tools::present_name(tool);
         let named = |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, tool));
         // These two reach nothing outside the run's own work, so only a deny rule takes them away.
         let is_basic = matches!(SessionTool::named(tool), Some(SessionTool::ReadResult | SessionTool::AskParent));
@@ -41,6 +42,7 @@ impl ToolRights {
 fn matches(pattern: &str, tool: &str) -> bool {
     match pattern.trim().to_lowercase().as_str() {
         "bash" => tool == "exec",
+        "cron" => tool == "automations",
         group if group.starts_with("group:") => {
             tools::named(tool).and_then(|spec| spec.group).is_some_and(|own| own.name() == group)
         }

@@ -18,10 +18,16 @@ pub fn all() -> impl Iterator<Item = &'static Spec> {
 
 /// The tool with this name, unless it is an MCP server's or does not exist.
 pub fn named(name: &str) -> Option<&'static Spec> {
+    let name = present_name(name);
     all().find(|spec| spec.name == name)
 }
 
 /// What a call of a tool does. One that is not known to be harmless, such as an MCP server's, changes things.
 pub fn effect_of(name: &str) -> Effect {
     named(name).map_or(Effect::Changes, |spec| spec.effect)
+}
+
+/// A tool's name, given that or the other one that OpenClaw's skills call it by.
+pub fn present_name(name: &str) -> &str {
+    if name == "cron" { "automations" } else { name }
 }

@@ -30,6 +30,7 @@ macro_rules! session_tools {
             AskParent: ASK_PARENT in ask_parent,
             Process: PROCESS in process,
             Message: MESSAGE in message,
+            Automations: AUTOMATIONS in automations,
         }
     };
 }
@@ -57,7 +58,7 @@ session_tools!(declare_tools);
 impl SessionTool {
     /// The tool with this name.
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|tool| tool.name() == name)
+        Self::ALL.iter().copied().find(|tool| tool.name() == super::present_name(name))
     }
 
     /// The name that calls use.
@@ -355,6 +356,57 @@ static MESSAGE: Spec = Spec {
             rare("threadId", Text),
             rare("buffer", Text).noted("A file's bytes, in base64."),
             rare("filename", Text),
+        ],
+    },
+    lean: None,
+};
+
+static AUTOMATIONS: Spec = Spec {
+    name: "automations",
+    group: Some(Group::Automation),
+    effect: Effect::Controls,
+    full: Form {
+        description: "Reminders and recurring jobs. When one is due, you get its message in a new session, and your reply is \
+            posted here. Tell the person the next time from the result.",
+        arguments: &[
+            required("action", OneOf(&["add", "update", "remove", "list", "get", "run", "runs"])),
+            optional("jobId", Text),
+            optional(
+                "job",
+                Fields(&[
+                    optional("name", Text),
+                    optional(
+                        "schedule",
+                        Fields(&[
+                            rare("kind", OneOf(&["at", "every", "cron"])),
+                            optional("at", Text).noted("ISO time with offset, or a delay such as 20m."),
+                            optional("everyMs", Number),
+                            optional("expr", Text).noted("Cron."),
+                            optional("tz", Text),
+                        ]),
+                    )
+                    .noted("One of at, everyMs, expr."),
+                    optional(
+                        "payload",
+                        Fields(&[
+                            optional("message", Text),
+                            rare("model", Text),
+                            rare("timeoutSeconds", Number),
+                            rare("toolsAllow", TEXTS),
+                        ]),
+                    ),
+                    optional("enabled", Flag),
+                    rare("sessionTarget", Text),
+                    rare(
+                        "delivery",
+                        Fields(&[
+                            optional("mode", OneOf(&["announce", "none"])),
+                            optional("channel", Text),
+                            optional("to", Text),
+                        ]),
+                    ),
+                ]),
+            ),
         ],
     },
     lean: None,

@@ -34,6 +34,10 @@ pub enum Group {
     Sessions,
     /// `group:messaging`.
     Messaging,
+    /// `group:automation`.
+    Automation,
+    /// `group:memory`.
+    Memory,
 }
 
 /// What a call does, which decides its order among the calls of a reply and its fate after a crash.
@@ -60,6 +64,8 @@ impl Group {
             Self::Web => "group:web",
             Self::Sessions => "group:sessions",
             Self::Messaging => "group:messaging",
+            Self::Automation => "group:automation",
+            Self::Memory => "group:memory",
         }
     }
 }

@@ -2,11 +2,11 @@
 
 use super::spec::{
     Effect, Form, Group,
-    Kind::{Fields, Flag, ListOf, Number, Object, Text},
+    Kind::{Fields, Flag, ListOf, Number, Object, OneOf, Text},
     Shown, Spec, optional, rare, required,
 };
 
-pub(super) static ALL: [Spec; 5] = [READ, WRITE, EDIT, EXEC, WEB_FETCH];
+pub(super) static ALL: [Spec; 8] = [READ, WRITE, EDIT, EXEC, WEB_FETCH, WEB_SEARCH, MEMORY_SEARCH, MEMORY_GET];
 
 const READ: Spec = Spec {
     name: "read",
@@ -74,4 +74,41 @@ const WEB_FETCH: Spec = Spec {
     effect: Effect::Reads,
     full: Form { description: "Get a web page as text.", arguments: &[required("url", Text)] },
     lean: Some(Form { description: "Get a URL that the user gave.", arguments: &[required("url", Text)] }),
+};
+
+const WEB_SEARCH: Spec = Spec {
+    name: "web_search",
+    group: Some(Group::Web),
+    effect: Effect::Reads,
+    full: Form {
+        description: "Search the web.",
+        arguments: &[
+            required("query", Text),
+            rare("count", Number),
+            optional("freshness", OneOf(&["any", "day", "week", "month", "year"])),
+        ],
+    },
+    lean: Some(Form { description: "Search the web.", arguments: &[required("query", Text)] }),
+};
+
+const MEMORY_SEARCH: Spec = Spec {
+    name: "memory_search",
+    group: Some(Group::Memory),
+    effect: Effect::ReadsFiles,
+    full: Form {
+        description: "Search your notes by words.",
+        arguments: &[required("query", Text), rare("maxResults", Number)],
+    },
+    lean: Some(Form { description: "Search your notes about earlier days.", arguments: &[required("query", Text)] }),
+};
+
+const MEMORY_GET: Spec = Spec {
+    name: "memory_get",
+    group: Some(Group::Memory),
+    effect: Effect::ReadsFiles,
+    full: Form {
+        description: "Read lines of a note.",
+        arguments: &[required("path", Text), optional("from", Number), optional("lines", Number)],
+    },
+    lean: None,
 };

@@ -95,6 +95,7 @@ impl From<AgentMessageKind> for pb::AgentMessageKind {
             AgentMessageKind::Question => Self::Question,
             AgentMessageKind::Check => Self::Check,
             AgentMessageKind::Exit => Self::Exit,
+            AgentMessageKind::Hook => Self::Hook,
         }
     }
 }
@@ -109,6 +110,7 @@ impl From<pb::AgentMessageKind> for AgentMessageKind {
             pb::AgentMessageKind::Question => Self::Question,
             pb::AgentMessageKind::Check => Self::Check,
             pb::AgentMessageKind::Exit => Self::Exit,
+            pb::AgentMessageKind::Hook => Self::Hook,
         }
     }
 }

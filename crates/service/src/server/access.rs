@@ -9,7 +9,7 @@ use super::probes;
 
 /// The bearer token that opens some paths.
 #[derive(Clone)]
-pub struct Token(Arc<dyn Fn() -> Option<Arc<str>> + Send + Sync>);
+pub struct Token(Arc<dyn Fn() -> Option<Arc<str>> + Send + Sync>, Option<&'static str>);
 
 impl Token {
     /// A token that never changes.
@@ -20,7 +20,13 @@ impl Token {
 
     /// A token that is looked up for each request. While there is none, nobody is let in.
     pub fn live(current: impl Fn() -> Option<Arc<str>> + Send + Sync + 'static) -> Self {
-        Self(Arc::new(current))
+        Self(Arc::new(current), None)
+    }
+
+    /// The same token, which may also come as the value of this header.
+    #[must_use]
+    pub fn also_in(self, header: &'static str) -> Self {
+        Self(self.0, Some(header))
     }
 
     /// Whether this is what a caller has shown.
@@ -33,7 +39,7 @@ impl Token {
 #[derive(Clone)]
 pub struct Access {
     default: Token,
-    by_prefix: Vec<(&'static str, Token)>,
+    by_prefix: Vec<(String, Token)>,
     is_public: fn(&str) -> bool,
     is_judged_later: fn(&[u8]) -> bool,
 }
@@ -50,8 +56,8 @@ impl Access {
     }
 
     /// Paths that start with `prefix`, such as `/baton.registry.v1.RunnerService/`, take this token and no other.
-    pub fn under(mut self, prefix: &'static str, token: Token) -> Self {
-        self.by_prefix.push((prefix, token));
+    pub fn under(mut self, prefix: impl Into<String>, token: Token) -> Self {
+        self.by_prefix.push((prefix.into(), token));
         self
     }
 
@@ -72,6 +78,7 @@ impl Access {
         let token = special.map_or(&self.default, |(_, token)| token);
         probes::serves(path)
             || (self.is_public)(path)
+            || token.1.and_then(|name| headers.get(name)).is_some_and(|shown| token.admits(shown.as_bytes()))
             || bearer(headers)
                 .is_some_and(|shown| token.admits(shown) || special.is_none() && (self.is_judged_later)(shown))
     }

@@ -101,6 +101,16 @@ pub(crate) async fn approve_pairing(
     Ok(pb::ApprovePairingResponse { pairing: Some(pairing(approved)) })
 }
 
+pub(crate) async fn add_pairing(
+    registry: &Arc<Registry>,
+    request: pb::AddPairingRequest,
+) -> Result<pb::AddPairingResponse, Status> {
+    let added = registry
+        .transact(move |engine| engine.add_pairing((&request.platform, &request.account), &request.sender_id))
+        .await?;
+    Ok(pb::AddPairingResponse { pairing: Some(pairing(added)) })
+}
+
 pub(crate) async fn revoke_pairing(
     registry: &Arc<Registry>,
     request: pb::RevokePairingRequest,

@@ -3,6 +3,7 @@
 mod accounts;
 mod caller;
 mod completions;
+mod jobs;
 mod maps;
 mod messages;
 mod runs;
@@ -84,6 +85,14 @@ calls! {
         Write delete_session(pb::DeleteSessionRequest) -> pb::DeleteSessionResponse = |it, request| it.delete(request);
 
         Read list_agents(pb::ListAgentsRequest) -> pb::ListAgentsResponse = |it, _| it.agents();
+        Write create_job(pb::CreateJobRequest) -> pb::CreateJobResponse = |it, request| it.add_job(request);
+        Write update_job(pb::UpdateJobRequest) -> pb::UpdateJobResponse = |it, request| it.change_job(request);
+        Write delete_job(pb::DeleteJobRequest) -> pb::DeleteJobResponse = |it, request| it.remove_job(request);
+        Write run_job(pb::RunJobRequest) -> pb::RunJobResponse = |it, request| it.fire_job(request);
+        Read get_job(pb::GetJobRequest) -> pb::GetJobResponse = |it, request| it.one_job(request);
+        Read list_jobs(pb::ListJobsRequest) -> pb::ListJobsResponse = |it, request| it.page_of_jobs(request);
+        Operator call_hook(internal::CallHookRequest) -> internal::CallHookResponse = |it, request| it.take_hook(request);
+        Operator add_pairing(pb::AddPairingRequest) -> pb::AddPairingResponse = |it, request| operator::add_pairing(&it.0, request);
         Operator list_runners(pb::ListRunnersRequest) -> pb::ListRunnersResponse = |it, _| it.runners();
         Read list_approvals(pb::ListApprovalsRequest) -> pb::ListApprovalsResponse = |it, _| it.open_approvals();
         Operator resolve_approval(pb::ResolveApprovalRequest) -> pb::ResolveApprovalResponse = |it, request| it.decide(request);

@@ -71,6 +71,7 @@ pub(crate) fn run_summary(run: &Run) -> pb::Run {
         structured: String::new(),
         attention: String::new(),
         in_map: run.source.in_map,
+        job_id: wire::text(run.source.unasked.as_ref().and_then(|unasked| unasked.job)),
         files: run.files.iter().cloned().map(Into::into).collect(),
         held: run.holds > 0 && !run.is_closed(),
         key: run.session.principal().name().to_owned(),

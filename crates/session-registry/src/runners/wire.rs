@@ -68,8 +68,15 @@ pub(super) fn directive(directive: Directive) -> pb::Directive {
         has_room
     });
     let action = directive.action.map(|action| match action {
-        Action::CallModel { backoffs, command, needs_price } => {
-            directive::Action::CallModel(pb::CallModel { backoffs, command: wire::text(command), needs_price })
+        Action::CallModel { backoffs, command, needs_price, lacks_checklist, may_save_notes, is_saving_notes } => {
+            directive::Action::CallModel(pb::CallModel {
+                backoffs,
+                command: wire::text(command),
+                needs_price,
+                lacks_checklist,
+                may_save_notes,
+                is_saving_notes,
+            })
         }
         Action::RunTools { calls, awaits_approval } => directive::Action::RunTools(pb::RunTools {
             calls: calls.into_iter().map(Into::into).collect(),
@@ -120,6 +127,9 @@ pub(super) fn read_commit(request: pb::CommitRequest) -> Result<Commit, WireErro
             outside_step::Step::Waits(_) => OutsideStep::Waits,
         }),
         Wire::Notice(text) => StepResult::Notice(text),
+        Wire::NothingToCheck(_) => StepResult::NothingToCheck,
+        Wire::AskForNotes(text) => StepResult::AskForNotes(text),
+        Wire::NoNotes(_) => StepResult::NoNotes,
         Wire::Failure(error) => StepResult::Failure(required("failure", optional(error))?),
         Wire::Release(release) => {
             StepResult::Release(release.unstarted_call_ids.into_iter().map(CallId::new).collect())

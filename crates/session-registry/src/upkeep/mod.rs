@@ -28,8 +28,15 @@ const RETRY: Duration = Duration::from_millis(250);
 pub(crate) const CUT_LEASE: Duration = Duration::from_millis(1500);
 
 /// Prepares the database, then keeps up until it is dropped. Returns only if the database cannot be used.
-pub(crate) async fn run(registry: &Arc<Registry>, queues: Queues, sole: bool, ready: &watch::Sender<bool>) -> Error {
+pub(crate) async fn run(
+    registry: &Arc<Registry>,
+    queues: Queues,
+    sole: bool,
+    is_stand_by: bool,
+    ready: &watch::Sender<bool>,
+) -> Error {
     let sweep = match prepare(registry, sole).await {
+        Ok(sweep) if is_stand_by => sweep.without_jobs(),
         Ok(sweep) => sweep,
         Err(error) => return error,
     };

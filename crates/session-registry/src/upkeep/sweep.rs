@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use baton_domain::{RunId, RunnerId, SessionKey, Timestamp};
+use baton_domain::{JobId, RunId, RunnerId, SessionKey, Timestamp, policy::Policy};
 use baton_store::{Result, Tables};
 use baton_transitions::{Engine, Lease, Snapshot};
 use futures::future::join_all;
@@ -37,6 +37,9 @@ const CENSUS: Duration = Duration::from_secs(10);
 pub(crate) struct Sweep {
     swept: Option<Timestamp>,
     counted: Option<Timestamp>,
+    leaves_jobs: bool,
+    /// The policy whose heartbeats have been stored.
+    followed: Option<Arc<Policy>>,
 }
 
 struct Findings {
@@ -45,6 +48,7 @@ struct Findings {
     expired: Vec<(RunId, Lease)>,
     due_runs: Vec<(RunId, RunId)>,
     due_sessions: Vec<SessionKey>,
+    due_jobs: Vec<JobId>,
     renewing: HashSet<RunnerId>,
     queue_depth: i64,
     needs_pulse: bool,
@@ -57,7 +61,11 @@ struct Findings {
 impl Sweep {
     /// For a replica that has started together with every runner, so that the time before is no outage of theirs.
     pub(super) fn after(start: Timestamp) -> Self {
-        Self { swept: Some(start), counted: None }
+        Self { swept: Some(start), ..Self::default() }
+    }
+
+    pub(super) fn without_jobs(self) -> Self {
+        Self { leaves_jobs: true, ..self }
     }
 
     /// Sweeps for ever. The replica is ready while its sweeps succeed.
@@ -85,9 +93,17 @@ impl Sweep {
         Ok(act(registry, findings).await)
     }
 
-    async fn find(&mut self, registry: &Registry) -> Result<Findings> {
+    async fn find(&mut self, registry: &Arc<Registry>) -> Result<Findings> {
+        let policy = registry.config.current().policy.clone();
+        if !self.leaves_jobs && self.followed.as_ref().is_none_or(|followed| !Arc::ptr_eq(followed, &policy)) {
+            registry
+                .write(|registry, tables| registry.decide(tables, None, &[], |engine| engine.follow_heartbeats()))
+                .await?;
+            self.followed = Some(policy.clone());
+        }
+        let fires_jobs = !self.leaves_jobs && !policy.jobs.is_off;
         let (swept, counted) = (self.swept.take(), self.counted);
-        let mut findings = registry.store.read(move |tables| look(tables, counted)).await?;
+        let mut findings = registry.store.read(move |tables| look(tables, counted, fires_jobs)).await?;
         let after_outage = swept.is_none_or(|at| findings.now.since(at) > OUTAGE);
         // A full disk can still be read, so after a write has failed, only a write shows that all is well again.
         if after_outage || findings.needs_pulse || registry.write_has_failed.load(SeqCst) {
@@ -110,7 +126,7 @@ impl Sweep {
     }
 }
 
-fn look(tables: &mut Tables, counted: Option<Timestamp>) -> Result<Findings> {
+fn look(tables: &mut Tables, counted: Option<Timestamp>, fires_jobs: bool) -> Result<Findings> {
     let now = tables.now();
     let runners = tables.live_runners()?.into_iter().filter(|runner| runner.expires > now + (LEASE - SILENCE));
     let counts = counted.is_none_or(|at| at > now || now.since(at) > CENSUS);
@@ -120,6 +136,7 @@ fn look(tables: &mut Tables, counted: Option<Timestamp>) -> Result<Findings> {
         expired: tables.expired_leases(BATCH)?,
         due_runs: tables.due_runs(BATCH)?,
         due_sessions: tables.due_sessions(BATCH)?,
+        due_jobs: if fires_jobs { tables.due_jobs(BATCH)? } else { Vec::new() },
         queue_depth: tables.queue_depth()?,
         needs_pulse: tables.needs_pulse()?,
         has_due_callbacks: tables.has_due_callbacks()?,
@@ -137,7 +154,7 @@ async fn act(registry: &Arc<Registry>, findings: Findings) -> bool {
         // If this fails, reports still count the charges, and a later sweep folds them.
         registry.store.write(|tables| tables.fold_charges()).await.ok();
     }
-    let Findings { now, expired, due_runs, due_sessions, renewing, queue_depth, census, .. } = findings;
+    let Findings { now, expired, due_runs, due_sessions, due_jobs, renewing, queue_depth, census, .. } = findings;
     registry.pool.trust(&renewing, now);
     registry.metrics.queue_depth.set(queue_depth);
     if let Some((live_runs, outbox_lag)) = census {
@@ -152,12 +169,26 @@ async fn act(registry: &Arc<Registry>, findings: Findings) -> bool {
         registry.metrics.leases_lost.inc_by(expired.len() as u64);
     }
     let due_sessions = due_sessions.into_iter().map(|key| (key.clone(), key)).collect();
-    let (lost, fired, archived) = futures::join!(
+    let (begun, lost, fired, archived) = futures::join!(
+        fire_jobs(registry, due_jobs),
         each(registry, expired, |lease| Some(lease.run), |engine, lease| engine.lose(*lease)),
         each(registry, due_runs, |run| Some(*run), |engine, run| engine.fire_run_timers(*run)),
         each(registry, due_sessions, |_| None, |engine, key| engine.fire_session_timer(key)),
     );
-    lost.max(fired).max(archived) == BATCH
+    [begun, lost, fired, archived].contains(&BATCH)
+}
+
+/// Returns how many were dealt with.
+async fn fire_jobs(registry: &Arc<Registry>, due: Vec<JobId>) -> usize {
+    let fire = |id: JobId| async move {
+        let firing = registry.write(move |registry, tables| {
+            tables.park_job_if_damaged(id)?;
+            let config = registry.config.current();
+            registry.decide(tables, None, &[], |engine| engine.fire_job(id, &config.channels))
+        });
+        firing.await.inspect_err(|error| tracing::warn!(job = %id, %error, "a job could not fire, and is tried again"))
+    };
+    join_all(due.into_iter().map(fire)).await.iter().flatten().count()
 }
 
 /// Gives each item a transaction of its own, so that one that fails holds up no other, and returns how many succeeded.

@@ -43,6 +43,7 @@ pub(crate) enum Kind<'a> {
     PendingMessage,
     Announcement,
     Item,
+    Job,
     /// A record with this `Record::KIND`.
     Record(&'a str),
     BotReport,

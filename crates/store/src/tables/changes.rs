@@ -17,6 +17,7 @@ impl Tables<'_> {
         }
         changes.sessions.values().try_for_each(|row| self.write_session(row))?;
         changes.runs.values().try_for_each(|row| self.write_run(row))?;
+        changes.jobs.iter().try_for_each(|(id, row)| self.write_job(*id, row))?;
         changes.records.iter().try_for_each(|((kind, key), row)| self.write_record(kind, key, row))?;
         for (session, entries) in &changes.entries {
             for entry in entries {

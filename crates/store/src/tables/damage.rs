@@ -81,6 +81,7 @@ impl Tables<'_> {
             folders: Folders::default(),
             trace: None,
             in_map: false,
+            unasked: None,
         };
 
         let parent = self.parent_of_damaged(id)?;

@@ -4,6 +4,7 @@ mod bots;
 mod changes;
 mod damage;
 mod items;
+mod jobs;
 mod outages;
 mod outbox;
 mod queue;

@@ -66,7 +66,7 @@ impl Tables<'_> {
 
     /// Notes whether a chat waits for this run. It does not while the run waits for a person or a provider.
     pub(super) fn note_typing(&mut self, run: &Run) -> Result<()> {
-        match run.audience() {
+        match run.audience().filter(|_| run.source.unasked.is_none()) {
             None => Ok(()),
             Some(destination) if run.ending().is_none() && run.holds == 0 => self.sql.execute(
                 "INSERT INTO typing VALUES ($1, $2, $3) ON CONFLICT (run) DO NOTHING",

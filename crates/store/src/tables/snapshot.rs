@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use baton_domain::{BlobId, Entry, Principal, RequestId, RunId, Seq, SessionKey, Timestamp};
-use baton_transitions::{Item, MailboxId, PendingMessage, Result, Run, Session, SessionQuery, Snapshot, Spending};
+use baton_domain::{BlobId, Entry, JobId, Principal, RequestId, RunId, Seq, SessionKey, Timestamp};
+use baton_transitions::{
+    Item, Job, JobQuery, MailboxId, PendingMessage, Result, Run, Session, SessionQuery, Snapshot, Spending,
+};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
@@ -82,6 +84,14 @@ impl Snapshot for Tables<'_> {
 
     fn spending(&mut self, from_day: i64, principal: Option<&Principal>) -> Result<Vec<Spending>> {
         Ok(self.find_spending(from_day, principal)?)
+    }
+
+    fn job(&mut self, id: JobId) -> Result<Option<Job>> {
+        Ok(self.find_job(id)?)
+    }
+
+    fn jobs(&mut self, query: &JobQuery) -> Result<Vec<Job>> {
+        Ok(self.find_jobs(query)?)
     }
 
     fn record(&mut self, kind: &str, key: &str) -> Result<Option<Vec<u8>>> {

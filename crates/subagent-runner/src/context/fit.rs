@@ -50,6 +50,22 @@ impl Fit {
         Self { goal, ..self }
     }
 
+    /// The whole conversation, if it fits.
+    pub fn whole<'a>(&self, transcript: &'a Transcript) -> Option<View<'a>> {
+        Some(View::of(transcript, self.room)).filter(|view| view.size() <= self.room)
+    }
+
+    /// Whether a summary is coming, and there is still room to ask the model something before it.
+    pub fn is_filling_up(&self, transcript: &Transcript) -> bool {
+        let Some(view) = self.whole(transcript).filter(|view| view.size() + LEAST_ROOM <= self.room) else {
+            return false;
+        };
+        let tokens = transcript.counted_tokens().unwrap_or_default();
+        let is_ordered = view.groups.first().is_some_and(|first| first.start < self.goal);
+        tokens < self.limits.context_window
+            && (is_ordered || view.size() >= self.room / 5 * 4 || tokens >= prompt_tokens(self.limits) / 5 * 4)
+    }
+
     /// What the next model call is for.
     pub fn plan<'a>(&mut self, transcript: &'a Transcript) -> Plan<'a> {
         let view = View::of(transcript, self.room);

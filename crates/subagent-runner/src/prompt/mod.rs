@@ -31,6 +31,10 @@ pub struct Recipe {
     pub agent: AgentId,
     pub workspace: Arc<View>,
     pub size: PromptSize,
+    /// The model's context window, in tokens.
+    pub window: u64,
+    /// The workspace is one that a config file gives the agent, and not some folder that a request named.
+    pub is_home: bool,
     pub subagent: bool,
     /// The owner's personal files may enter it.
     pub private: bool,
@@ -81,7 +85,7 @@ impl Recipe {
     fn has_same_reader(&self, other: &Self) -> bool {
         (self.size, self.subagent, self.private, self.sandbox, &self.rights, &self.mcp_tools)
             == (other.size, other.subagent, other.private, other.sandbox, &other.rights, &other.mcp_tools)
-            && self.folder == other.folder
+            && (&self.folder, self.window) == (&other.folder, other.window)
     }
 }
 
@@ -98,7 +102,8 @@ impl Prompt {
             PromptSize::Lean => lean::instructions(&reader),
             PromptSize::Full => full::instructions(&reader),
         };
-        let sections: Vec<_> = [instructions].into_iter().chain(reader.skills()).chain(reader.files()).collect();
+        let sections: Vec<_> =
+            [instructions].into_iter().chain(reader.skills()).chain(reader.memory()).chain(reader.files()).collect();
         let (system, tools) = (sections.join("\n\n"), reader.tools());
         let zone = recipe.config.time_zone.clone().unwrap_or_else(TimeZone::system);
         let size = |tool: &ToolDefinition| tool.name.len() + tool.description.len() + tool.parameters.as_str().len();

@@ -59,6 +59,7 @@ impl<'a> Reader<'a> {
                 SessionTool::Yield | SessionTool::SpawnStatus => spawns || reaches_others,
                 SessionTool::AskParent => self.recipe.subagent,
                 SessionTool::Message => !self.recipe.subagent && !self.policy.bots.is_empty(),
+                SessionTool::Automations => !self.recipe.subagent && !self.policy.jobs.is_off,
                 SessionTool::Process => self.recipe.rights.permits("exec"),
                 // The others work on the session itself.
                 _ => true,
@@ -120,7 +121,14 @@ impl<'a> Reader<'a> {
             runs_commands: rights.permits("exec"),
             confined: self.may_elevate(),
         };
-        let usable = |name: &str| SessionTool::named(name).map_or_else(|| rights.permits(name), |it| self.can_use(it));
+        let usable = |name: &str| match (name, SessionTool::named(name)) {
+            (_, Some(tool)) => self.can_use(tool),
+            ("web_search", _) if self.recipe.config.web_search.is_none() => false,
+            ("memory_search" | "memory_get", _) if !self.keeps_notes() => false,
+            // `read` does the same.
+            ("memory_get", _) if rights.permits("read") && !self.has_notes() => false,
+            _ => rights.permits(name),
+        };
         let own = tools::all().filter(|spec| usable(spec.name)).filter_map(|spec| spec.offered(&offer));
         own.chain(mcp_tools.iter().filter(|tool| rights.permits(&tool.name)).cloned()).collect()
     }
@@ -136,10 +144,32 @@ impl<'a> Reader<'a> {
             .then(|| format!("# Skills\nWhen a request fits one of these, read its file first and follow it.{lines}"))
     }
 
-    pub fn files(&self) -> impl Iterator<Item = String> {
-        let files = self.recipe.workspace.bootstrap.iter().filter(|file| file.for_subagents || !self.recipe.subagent);
-        let files = files.filter(|file| self.recipe.private || !file.private);
-        files.map(|file| format!("# {} in your workspace\n{}", file.name, file.text))
+    fn has_notes(&self) -> bool {
+        self.recipe.workspace.has_memory_file || self.recipe.workspace.has_memory_folder
+    }
+
+    /// Only a capable model is told to begin notes, and only in a workspace of its own.
+    fn keeps_notes(&self) -> bool {
+        let Recipe { private, subagent, is_home, size, .. } = *self.recipe;
+        private && !subagent && (self.has_notes() || is_home && size == PromptSize::Full)
+    }
+
+    /// How to keep notes.
+    pub fn memory(&self) -> Option<String> {
+        let rights = &self.recipe.rights;
+        let search =
+            if rights.permits("memory_search") { " Use memory_search before you answer about the past." } else { "" };
+        (self.keeps_notes() && rights.permits("write")).then(|| format!("# Memory\nYou remember only what you write down: lasting facts in MEMORY.md, the rest in memory/YYYY-MM-DD.md.{search}"))
+    }
+
+    pub fn files(&self) -> Vec<String> {
+        let Recipe { workspace, subagent, private, config, agent, window, .. } = self.recipe;
+        let files =
+            workspace.bootstrap.iter().filter(|file| (file.for_subagents || !subagent) && (*private || !file.private));
+        let (files, limits) =
+            (Vec::from_iter(files), config.agent(agent).map(|agent| agent.file_limits).unwrap_or_default());
+        let texts = files.iter().zip(baton_skills::fit(&files, limits, *window));
+        texts.map(|(file, text)| format!("# {} in your workspace\n{text}", file.name)).collect()
     }
 }
 

@@ -62,6 +62,8 @@ impl Setting {
         let recipe = Recipe {
             agent: agent.clone(),
             size: size_for(&config, first_model, limits),
+            window: limits.context_window,
+            is_home: place.is_none() && config.path.is_some(),
             subagent: offer.subagent,
             private: offer.private,
             folder: optional(offer.named_folder).map(Into::into),

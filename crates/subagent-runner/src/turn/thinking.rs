@@ -10,6 +10,7 @@ use baton_proto::{
 
 use super::{Failure, Journal, Setting, files, progress::Relay};
 use crate::context::{Fit, Piece, Plan, Transcript, View, undated};
+use crate::prompt::Recipe;
 
 /// Asks the models of one turn, and remembers what their refusals showed about the size of their context.
 pub struct Thinker<'a> {
@@ -35,12 +36,29 @@ impl<'a> Thinker<'a> {
         if let Some(expansion) = self.expand(&order.command)? {
             return Ok(Outcome::Skill(expansion));
         }
+        let Recipe { workspace, is_home, rights, .. } = &self.setting.prompt.recipe;
+        match workspace.checklist.as_deref().filter(|_| order.lacks_checklist) {
+            Some("") => return Ok(Outcome::NothingToCheck(true)),
+            Some(tasks) => return Ok(Outcome::Notice(format!("Your checklist, HEARTBEAT.md:\n{tasks}\n"))),
+            None => {}
+        }
         files::put_in_place(self.setting, journal).await?;
         if let Some(heard) = files::next_heard(self.setting, journal).await? {
             return Ok(Outcome::Notice(heard));
         }
         journal.load_images().await?;
         let transcript = journal.transcript().await?;
+        if order.is_saving_notes {
+            return Ok(Box::pin(self.ask_for_notes(transcript, &order)).await);
+        }
+        let keeps_notes = *is_home && workspace.has_memory_file && rights.permits("write");
+        if order.may_save_notes && keeps_notes && self.fit.is_filling_up(transcript) {
+            let today = jiff::Timestamp::now().to_zoned_datetime(self.setting.prompt.zone.clone()).date();
+            return Ok(Outcome::AskForNotes(format!(
+                "Before you go on: this conversation will soon be summarised. Add what must not be forgotten to \
+                 memory/{today}.md, keeping what is there. Then reply NO_REPLY."
+            )));
+        }
         loop {
             let plan = self.fit.plan(transcript);
             let answer = match &plan {
@@ -72,6 +90,12 @@ impl<'a> Thinker<'a> {
                 }
             }
         }
+    }
+
+    /// Notes are worth no failure and no wait.
+    async fn ask_for_notes(&self, transcript: &Transcript, order: &CallModel) -> Outcome {
+        let Some(view) = self.fit.whole(transcript) else { return Outcome::NoNotes(true) };
+        self.answer(&view, order).await.map_or(Outcome::NoNotes(true), |reply| Outcome::Reply(reply.into()))
     }
 
     /// A slash command that names no skill is ordinary text.
@@ -106,7 +130,7 @@ impl<'a> Thinker<'a> {
         tokio::select! {
             biased;
             reply = reply => reply.map(|reply| ModelReply { text: undated(&reply.text).to_owned(), ..reply }),
-            never = relay.run(self.setting) => match never {},
+            never = relay.run(self.setting), if !order.is_saving_notes => match never {},
         }
     }
 

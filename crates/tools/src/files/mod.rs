@@ -25,6 +25,8 @@ const NEW: [&str; 2] = ["newText", "new_string"];
 /// Each text follows the file's path.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum FileError {
+    #[error("is not a note; give MEMORY.md, or a path such as memory/2030-01-31.md")]
+    NoNote,
     #[error("is outside the workspace; use a path inside it, or have the user add it to sandbox.read or sandbox.write")]
     Outside,
     #[error("is part of Baton's own config or state, or of OpenClaw's, which no tool may touch")]
@@ -113,6 +115,14 @@ pub(crate) struct Files {
 }
 
 impl Files {
+    /// The whole text of a file.
+    pub fn text(&self, path: &str) -> Result<String, FileError> {
+        match disk::load(&self.reach.locate(path, Intent::Read)?)? {
+            Content::File(bytes) => Ok(Document::decode(&bytes)?.text().to_owned()),
+            Content::Folder(_) => Err(FileError::NotAFile),
+        }
+    }
+
     pub fn read(&mut self, arguments: &Arguments) -> Result<String, Error> {
         let first = arguments.count("offset").unwrap_or(1).max(1);
         let limit = arguments.count("limit").filter(|limit| *limit > 0).unwrap_or(usize::MAX);

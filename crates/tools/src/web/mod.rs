@@ -1,6 +1,7 @@
 //! `web_fetch`: one page as text, from the public internet unless the config allows more.
 
 mod page;
+pub(crate) mod search;
 
 use std::time::{Duration, Instant};
 

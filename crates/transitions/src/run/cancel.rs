@@ -2,7 +2,7 @@
 
 use baton_domain::{RunId, SessionKey, ToolOutput, policy::Requester};
 
-use super::{calls, end, inbox, join, outbox, replies, rights, tree, turn, unfinished};
+use super::{calls, end, inbox, join, notes, outbox, replies, rights, tree, turn, unfinished};
 use crate::{Cause, Failure, OnEnd, Outcome, Rest, Result, Transaction};
 
 /// Why a run is stopped.
@@ -90,6 +90,7 @@ fn abandon_work(tx: &mut Transaction, id: RunId, stop: Stop) -> Result<()> {
     let why = stop.failure().text;
     let stopped = format!("the run was stopped ({why}); a call that had started may have had its effect");
     calls::close_all(tx, id, &ToolOutput::failure("cancelled", stopped))?;
+    notes::end(tx, id)?;
     if stop == Stop::Deadline {
         replies::forward_results(tx, id)?;
     }

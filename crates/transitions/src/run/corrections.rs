@@ -64,6 +64,10 @@ pub(crate) fn push(tx: &mut Transaction, id: RunId, body: EntryBody) -> Result<(
 
 /// Lets a run's corrections join the transcript. That is only safe while no model call is under way and no call is open.
 pub(crate) fn deliver(tx: &mut Transaction, id: RunId) -> Result<()> {
+    // They would be retracted with that exchange.
+    if super::notes::is_saving(tx, id)? {
+        return Ok(());
+    }
     let run = tx.run_mut(id)?;
     let key = run.session.clone();
     let Some(agent) = run.agent_mut() else { return Ok(()) };

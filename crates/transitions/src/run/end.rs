@@ -2,7 +2,7 @@
 
 use baton_domain::{CallId, RunId};
 
-use super::{concurrency, outbox, report, sites, unfinished, watch};
+use super::{concurrency, outbox, report, sites, unasked, unfinished, watch};
 use crate::{OpenCall, Outcome, Result, RunKind, State, Transaction, Wait};
 
 /// Decides a run's outcome. It ends now, or when its `finally` steps have run.
@@ -36,7 +36,7 @@ pub(crate) fn finish(tx: &mut Transaction, id: RunId, outcome: Outcome) -> Resul
     let (key, parent, kind) = (run.session.clone(), run.parent.clone(), run.kind());
     tx.session_mut(&key)?.live.retain(|live| *live != id);
     tx.wake_session(&key);
-    let Some(parent) = parent else { return Ok(()) };
+    let Some(parent) = parent else { return unasked::note_end(tx, id) };
     if let Some(caller) =
         tx.find_session_mut(&parent.session)?.filter(|_| kind == RunKind::Spawn && parent.item.is_none())
     {

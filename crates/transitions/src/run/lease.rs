@@ -8,7 +8,7 @@ use baton_domain::{
     site::Site,
 };
 
-use super::{actor::Actor, calls, corrections, model_chain, results, rights, turn, typed};
+use super::{actor::Actor, calls, corrections, model_chain, notes, results, rights, turn, typed};
 use crate::{CallState, Cause, Lease, Result, Source, Transaction, Wait};
 
 /// A run that loses this many runners in a row, without a commit between, is taken to be what kills them.
@@ -92,6 +92,12 @@ pub enum Action {
         command: Option<String>,
         /// A model whose price is unknown must not be asked.
         needs_price: bool,
+        /// The heartbeat's checklist is to be added first.
+        lacks_checklist: bool,
+        /// The agent can be asked to save notes.
+        may_save_notes: bool,
+        /// It has been, so its words reach nobody and nothing is summarised.
+        is_saving_notes: bool,
     },
     /// Run these tools, unless they are running already.
     RunTools {
@@ -175,12 +181,20 @@ pub(crate) fn directive(tx: &mut Transaction, lease: Lease, known: Seq) -> Resul
     if !is_current(tx, lease)? {
         return Ok(Directive::default());
     }
+    let (may_save_notes, is_saving_notes) = (notes::may_begin(tx, lease.run)?, notes::is_saving(tx, lease.run)?);
     let run = tx.run(lease.run)?;
     let (step, key) = (run.attempts.step, run.session.clone());
     let (action, entries) = match run.turn() {
         Some(turn) if run.calls().is_empty() => {
             let (backoffs, needs_price) = (turn.backoffs, turn.needs_price);
-            let action = Action::CallModel { backoffs, command: turn.command.clone(), needs_price };
+            let action = Action::CallModel {
+                backoffs,
+                command: turn.command.clone(),
+                needs_price,
+                lacks_checklist: turn.lacks_checklist,
+                may_save_notes,
+                is_saving_notes,
+            };
             (action, tx.entries(&key, known, PAGE)?)
         }
         _ => {

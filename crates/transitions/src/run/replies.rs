@@ -2,7 +2,7 @@
 
 use baton_domain::{Announcement, EntryBody, RunId, Seq, control_words, limits, media_lines};
 
-use super::{outbox, results};
+use super::{outbox, results, unasked};
 use crate::{PostContent, Result, Transaction};
 
 /// Makes a text one of a run's replies, unless it is blank.
@@ -10,7 +10,13 @@ pub(crate) fn say(tx: &mut Transaction, id: RunId, text: String) -> Result<()> {
     if text.trim().is_empty() {
         return Ok(());
     }
-    if let Some(shown) = tx.run(id)?.audience().map(|_| media_lines::strip(&text)).filter(|it| !it.trim().is_empty()) {
+    let run = tx.run(id)?;
+    if let Some(shown) = run
+        .audience()
+        .filter(|_| !unasked::is_interim(run))
+        .map(|_| media_lines::strip(&text))
+        .filter(|it| !it.trim().is_empty())
+    {
         outbox::post_to_audience(tx, id, || PostContent::Markdown(shown))?;
     }
     record(tx, id, text)

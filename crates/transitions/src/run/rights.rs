@@ -47,7 +47,9 @@ pub(crate) fn tools(policy: &Policy, actor: &Actor) -> ToolRights {
     let in_sandbox = sandbox(policy, actor).map(|_| &agent.tools_in_sandbox);
     let all = [&agent.tools, &actor.tools].into_iter().chain(as_child).chain(in_sandbox);
     let by_requester = requesters_limits(policy, &actor.key, &actor.requester);
-    ToolRights(all.flat_map(|rights| rights.0.iter().cloned()).chain(by_requester).collect())
+    let no_memory =
+        (!actor.requester.is_private()).then(|| ToolFilter { allow: None, deny: vec!["group:memory".to_owned()] });
+    ToolRights(all.flat_map(|rights| rights.0.iter().cloned()).chain(by_requester).chain(no_memory).collect())
 }
 
 /// What a session's prompt is made for: the session itself or, for a fork, its parent.
@@ -82,6 +84,9 @@ pub(crate) fn check_tool(policy: &Policy, actor: &Actor, tool: &str) -> Result<(
     if !ToolRights(requesters_limits(policy, &actor.key, &actor.requester)).permits(tool) {
         refuse!(ToolDenied, "{tool} is not allowed by this chat's `tools` or by toolsBySender; go on without it");
     }
+    if tool.starts_with("memory_") && !actor.requester.is_private() {
+        refuse!(ToolDenied, "{tool} works only in a private conversation; go on without it");
+    }
     if !tools(policy, actor).permits(tool) {
         refuse!(
             ToolDenied,
@@ -103,6 +108,11 @@ pub(crate) fn check_call(tx: &mut Transaction, id: RunId, tool: &str) -> Result<
         actor.session.tools.0.pop();
     }
     check_tool(tx.policy, &actor, tool)?;
+    if super::notes::is_saving(tx, id)?
+        && !(ToolFilter { allow: Some(super::notes::TOOLS.map(String::from).into()), deny: Vec::new() }).permits(tool)
+    {
+        refuse!(ToolDenied, "only save your notes now, and then reply NO_REPLY");
+    }
     if !(ToolFilter { allow: by_skill, deny: Vec::new() }).permits(tool) {
         refuse!(ToolDenied, "{tool} is not among this skill's allowed-tools; go on without it");
     }

@@ -78,6 +78,7 @@ pub(crate) fn request(tx: &mut Transaction, actor: Actor, work: Work, outside: O
         folders,
         trace: tx.trace.clone(),
         in_map: false,
+        unasked: None,
     };
     let mut run = Run::new(id, session.key.clone(), source, work, text, tx.now);
     run.idempotency = idempotency;

@@ -3,11 +3,12 @@
 use baton_domain::{EntryBody, RunId, ToolOutput, text::excerpt};
 use serde_json::json;
 
-use super::{backoff, calls, corrections, inbox, join, replies, unfinished};
+use super::{backoff, calls, corrections, inbox, join, notes, replies, unfinished};
 use crate::{Failure, OnEnd, Result, Transaction, Wait};
 
 /// Ends a run's turn, if it has one, and frees its session.
 pub(crate) fn release(tx: &mut Transaction, id: RunId) -> Result<()> {
+    notes::end(tx, id)?;
     backoff::end(tx, id)?;
     tx.set_wait(id, Wait::Children)?;
     let run = tx.run_mut(id)?;
@@ -32,6 +33,7 @@ pub(crate) fn fail(tx: &mut Transaction, id: RunId, failure: Failure) -> Result<
     }
     let error = &failure.text;
     calls::close_all(tx, id, &ToolOutput::failure("error", format_args!("the turn failed: {error}")))?;
+    notes::end(tx, id)?;
     // Left waiting, they would wake the run into the same failure for ever.
     corrections::deliver(tx, id)?;
     replies::forward_results(tx, id)?;

@@ -80,7 +80,8 @@ pub(crate) fn tell(tx: &mut Transaction, id: RunId, headline: &str) -> Result<()
     if tx.run(id)?.audience().is_none() {
         return Ok(());
     }
-    let notice = format!("{headline}{}\n{HOW_TO_GO_ON}", account(tx, id)?);
+    let name = super::unasked::of(tx.run(id)?).map(|unasked| format!("{}: ", unasked.name)).unwrap_or_default();
+    let notice = format!("{name}{headline}{}\n{HOW_TO_GO_ON}", account(tx, id)?);
     outbox::tell_audience(tx, id, notice)
 }
 

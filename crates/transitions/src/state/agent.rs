@@ -141,6 +141,30 @@ pub struct Turn {
     /// The calls of the reply before it that failed, unless a call has succeeded since.
     #[serde(skip_serializing_if = "is_default")]
     pub earlier_failures: Vec<FailedCall>,
+    /// A runner is still to add the heartbeat's checklist.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lacks_checklist: bool,
+    /// How far the saving of notes has come.
+    #[serde(skip_serializing_if = "is_default")]
+    pub notes: Notes,
+}
+
+/// A turn has one chance to save notes before a summary.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Notes {
+    /// It has not had it.
+    #[default]
+    Unsaved,
+    /// It is at it.
+    Saving {
+        /// The first entry of the exchange.
+        from: Seq,
+        /// The exchange ends when the run has made this many model calls.
+        until: u32,
+    },
+    /// It has had it, or has begun to summarise.
+    Past,
 }
 
 /// A call that failed, and how many replies in a row have made it with the same result.

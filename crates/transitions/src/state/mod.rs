@@ -6,6 +6,7 @@ mod agent;
 mod call;
 mod child;
 mod flow;
+mod job;
 mod join;
 mod mailbox;
 mod map;
@@ -18,11 +19,13 @@ mod session;
 pub use account::{ApiKey, Spending};
 pub use activity::Phase;
 pub use agent::{
-    Agent, AgentTask, Checks, FailedCall, Finally, FinallyStep, Opening, Place, Process, Turn, Typed, Verdict, Warned,
+    Agent, AgentTask, Checks, FailedCall, Finally, FinallyStep, Notes, Opening, Place, Process, Turn, Typed, Verdict,
+    Warned,
 };
 pub use call::{ApiCall, ApiCallState, Approval, ApprovalId, CallState, OpenCall, Question, Started, Watch};
 pub use child::{Checkout, CheckoutState, ForkedPrompt, OutsideTurn, Outsider};
 pub use flow::{DebateEnd, Flow, FlowStep, Member, Pattern};
+pub use job::{Firing, FiringStatus, Job, Maker, Unasked};
 pub use join::{Join, JoinId, OnEnd, Rest, Until};
 pub use mailbox::{Mailbox, MailboxId, PendingMessage};
 pub use map::{Item, Map};

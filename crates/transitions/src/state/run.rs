@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Agent, AgentTask, ApiCall, ApiCallState, Approval, CallState, Clock, Failure, Flow, Join, JoinId, Lease, Map,
-    OpenCall, Outcome, Phase, Process, Question, Replies, State, Turn, Wait, is_default,
+    OpenCall, Outcome, Phase, Process, Question, Replies, State, Turn, Unasked, Wait, is_default,
 };
 
 /// A run.
@@ -157,6 +157,9 @@ pub struct Source {
     /// The run works for an item of a map, so it gives way to other work, and outlasts any rate limit.
     #[serde(default, skip_serializing_if = "is_default")]
     pub in_map: bool,
+    /// A job or a webhook has made it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unasked: Option<Box<Unasked>>,
 }
 
 /// The run that started another.

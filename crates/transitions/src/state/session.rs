@@ -109,6 +109,9 @@ pub struct Session {
     /// `/compact`: everything before this entry is summarised before the next reply.
     #[serde(default, skip_serializing_if = "is_default")]
     pub compact_to: Seq,
+    /// Its `context_start` when its agent last saved notes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub noted_from: Option<Seq>,
 }
 
 /// A conversation as a client has it: its own messages, and the answers that reached it.
@@ -188,6 +191,7 @@ impl Session {
             left_open: None,
             chat: None,
             compact_to: Seq(0),
+            noted_from: None,
         }
     }
 

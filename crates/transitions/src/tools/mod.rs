@@ -8,6 +8,7 @@ mod reach;
 mod spawning;
 mod suggestions;
 
+pub use automations::Author;
 use baton_domain::{Arguments, CallId, RunId, ToolCall, ToolOutput, site::own_calls, tools::SessionTool};
 use serde_json::{Value, json};
 pub use sessions_bridge::{BridgeArguments, PatternName};

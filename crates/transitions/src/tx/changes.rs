@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use baton_domain::{Announcement, BlobId, Entry, RunId, SessionKey, Timestamp};
+use baton_domain::{Announcement, BlobId, Entry, JobId, RunId, SessionKey, Timestamp};
 
-use crate::{Item, Lease, MailboxId, PendingMessage, Post, Run, Session, Spending};
+use crate::{Item, Job, Lease, MailboxId, PendingMessage, Post, Run, Session, Spending};
 
 /// The outcome of one transaction.
 #[derive(Debug, Clone, Default)]
@@ -15,6 +15,8 @@ pub struct Changes {
     pub runs: BTreeMap<RunId, Row<Run>>,
     /// Every session that was read or written.
     pub sessions: BTreeMap<SessionKey, Row<Session>>,
+    /// Every job that was read or written. `None` is one that does not exist.
+    pub jobs: BTreeMap<JobId, Row<Option<Job>>>,
     /// Every record that was read or written, by kind and key. `None` is one that does not exist.
     pub records: BTreeMap<(&'static str, String), Row<Option<Vec<u8>>>>,
     /// Entries to append, by session and in order.
@@ -89,6 +91,7 @@ impl Changes {
         self.changed_runs().next().is_none()
             && !self.sessions.values().any(|row| row.changed)
             && !self.records.values().any(|row| row.changed)
+            && !self.jobs.values().any(|row| row.changed)
             && self.posts.is_empty()
     }
 }

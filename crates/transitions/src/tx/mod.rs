@@ -2,6 +2,7 @@
 
 mod changes;
 mod items;
+mod jobs;
 mod records;
 mod runs;
 mod sessions;
@@ -18,6 +19,7 @@ use baton_domain::{
     policy::{AgentPolicy, Policy},
 };
 pub use changes::{Blob, Changes, Row};
+pub use jobs::JobQuery;
 pub use records::{Record, UnreadableRecord};
 pub use snapshot::{LiveOutputs, SessionQuery, Snapshot};
 use uuid::Uuid;

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use baton_domain::{
-    AgentId, BlobId, Entry, Principal, RequestId, RunId, Seq, SessionKey, SessionKind, Timestamp, text::fold,
+    AgentId, BlobId, Entry, JobId, Principal, RequestId, RunId, Seq, SessionKey, SessionKind, Timestamp, text::fold,
 };
 use uuid::Uuid;
 
-use crate::{Item, MailboxId, PendingMessage, Result, Run, Session, Spending};
+use crate::{Item, Job, JobQuery, MailboxId, PendingMessage, Result, Run, Session, Spending};
 
 /// A consistent, read-only view of the stored state, loaded row by row as a transition asks.
 pub trait Snapshot {
@@ -51,6 +51,12 @@ pub trait Snapshot {
     fn items(&mut self, map: RunId, from: u32, limit: u32) -> Result<Vec<(u32, Item)>>;
     /// What was consumed from a day on, by everyone or by one principal.
     fn spending(&mut self, from_day: i64, principal: Option<&Principal>) -> Result<Vec<Spending>>;
+    /// One job.
+    fn job(&mut self, id: JobId) -> Result<Option<Job>>;
+
+    /// The jobs that match, in the order of their ids.
+    fn jobs(&mut self, query: &JobQuery) -> Result<Vec<Job>>;
+
     /// One small document.
     fn record(&mut self, kind: &str, key: &str) -> Result<Option<Vec<u8>>>;
 

@@ -12,8 +12,8 @@ use super::agent::{
     reply,
 };
 use crate::{
-    CallState, Cause, Enclosed, Error, Lease, Result, Transaction, Turn,
-    run::{approval, backoff, budget, calls, files, lease, messaging, sites, turn},
+    CallState, Cause, Enclosed, Error, Lease, Notes, Result, Transaction, Turn,
+    run::{approval, backoff, budget, calls, corrections, files, lease, messaging, notes, sites, turn},
 };
 
 /// A runner's report.
@@ -64,6 +64,12 @@ pub enum StepResult {
     },
     /// The model is to read this before its call, such as what a voice message says.
     Notice(String),
+    /// The heartbeat's checklist is empty, so the turn has nothing to do.
+    NothingToCheck,
+    /// A summary is coming, and the model is asked in these words to save notes first.
+    AskForNotes(String),
+    /// The model cannot be asked for its notes after all.
+    NoNotes,
     /// No model can be asked for this long, for this reason.
     Backoff(Duration, String),
     /// An outside agent has done something.
@@ -89,6 +95,7 @@ pub(crate) fn record(
     let run = tx.run(id)?;
     let (key, in_turn) = (run.session.clone(), run.turn().is_some());
     let at_model = in_turn && run.calls().is_empty();
+    let is_saving_notes = run.turn().is_some_and(|turn| matches!(turn.notes, Notes::Saving { .. }));
     match result {
         StepResult::Tool(call, output, exit_code, seen) => {
             // A runner can report only what it was told to run.
@@ -128,6 +135,10 @@ pub(crate) fn record(
         StepResult::Failure(error) if in_turn => turn::fail(tx, id, Cause::Model.failure(excerpt(&error, 2000))),
         StepResult::Failure(error) => calls::close_all(tx, id, &ToolOutput::failure("error", error)),
         _ if !at_model => Ok(()),
+        StepResult::Reply(model_reply) if model_reply.calls.is_empty() && is_saving_notes => {
+            end_model_call(tx, id, model_reply.model.as_ref(), model_reply.usage)?;
+            notes::end(tx, id)
+        }
         StepResult::Reply(model_reply) => {
             end_model_call(tx, id, model_reply.model.as_ref(), model_reply.usage)?;
             reply::record(tx, id, model_reply)?;
@@ -137,8 +148,18 @@ pub(crate) fn record(
             next_step(tx, id, |_| {})?;
             tx.append(&key, id, EntryBody::Notice { text }).map(drop)
         }
+        StepResult::NothingToCheck => turn::release(tx, id),
+        StepResult::AskForNotes(text) => next_step(tx, id, |_| {}).and_then(|()| notes::begin(tx, id, text)),
+        StepResult::NoNotes => {
+            next_step(tx, id, |_| {})?;
+            notes::end(tx, id)?;
+            corrections::deliver(tx, id)
+        }
         StepResult::Compaction { text, keep_from, open, usage } => {
             end_model_call(tx, id, None, usage)?;
+            if let Some(turn) = tx.run_mut(id)?.turn_mut() {
+                turn.notes = Notes::Past;
+            }
             let seq = tx.append(&key, id, EntryBody::Summary { text, keep_from, open })?;
             let session = tx.session_mut(&key)?;
             session.context_start = keep_from.clamp(session.context_start, seq);
@@ -178,6 +199,7 @@ fn next_step(tx: &mut Transaction, id: RunId, change: impl FnOnce(&mut Turn)) ->
     run.attempts.losses = 0;
     if let Some(turn) = run.turn_mut() {
         turn.command = None;
+        turn.lacks_checklist = false;
         change(turn);
     }
     Ok(())

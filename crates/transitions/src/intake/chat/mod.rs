@@ -80,7 +80,7 @@ pub(crate) fn receive(tx: &mut Transaction, message: &ChatMessage) -> Result<Rec
     if message.admission == Admission::Ignored || repeats::was_received(tx, &request_id)? {
         return Ok(Reception::Done);
     }
-    if message.admission == Admission::IfPaired && !pairing::is_paired(tx, message)? {
+    if message.admission == Admission::IfPaired && !pairing::is_paired(tx, &message.address, &message.sender_id)? {
         return pairing::offer(tx, message).map(|()| Reception::Done);
     }
     let child = threads::child_at(tx, &message.address, message.threads, message.session.agent())?;
@@ -114,7 +114,7 @@ fn request_of(
     child: Option<SessionKey>,
     id: RequestId,
 ) -> Result<Request> {
-    let requester = pairing::requester(tx, message)?;
+    let requester = pairing::requester(tx, &message.address, &message.standing, message.session.agent())?;
     let session = if requester.is_guest() { &message.guest_session } else { &message.session };
     // An owner's later turns read the same transcript, so the model must be able to tell whose words these were.
     let mark = if requester.is_guest() { " (guest)" } else { "" };

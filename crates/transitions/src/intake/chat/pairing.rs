@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use baton_domain::{
-    ChatAddress, Timestamp,
-    policy::{Requester, Role},
+    AgentId, ChatAddress, Timestamp,
+    policy::{Admission, Directory, Requester, Role, Sender, Standing},
 };
 use serde::{Deserialize, Serialize};
 
@@ -78,18 +78,66 @@ pub(crate) fn revoke(tx: &mut Transaction, code: &str) -> Result<()> {
     replace(tx, &pairing, None)
 }
 
-pub(super) fn is_paired(tx: &mut Transaction, message: &ChatMessage) -> Result<bool> {
-    let pairings = of_bot(tx, &message.address)?;
-    Ok(pairings.iter().any(|pairing| pairing.is_approved() && pairing.sender_id == message.sender_id))
+/// Lets a sender write who has not asked to, as an import does.
+pub(crate) fn add(tx: &mut Transaction, bot: (&str, &str), sender_id: &str) -> Result<Pairing> {
+    let id = sender_id.trim().rsplit(':').next().unwrap_or_default();
+    if id.is_empty() || id.len() > 64 || !id.chars().all(|c| c.is_ascii_alphanumeric()) {
+        refuse!(Invalid, "that is not one person's id; put it into the bot's allowFrom if it is meant");
+    }
+    let address = tx.policy.address((Some(bot.0.to_owned()), Some(bot.1.to_owned()), &format!("user:{id}")), None)?;
+    let pairing = match of_bot(tx, &address)?.into_iter().find(|pairing| pairing.sender_id == id) {
+        Some(known) => Pairing { expires: None, ..known },
+        None => Pairing {
+            code: unused_code(tx)?,
+            address,
+            sender_id: id.to_owned(),
+            sender_name: String::new(),
+            created: tx.now,
+            expires: None,
+        },
+    };
+    replace(tx, &pairing, Some(pairing.clone())).map(|()| pairing)
 }
 
-/// The writer of a message: what the config grants them, with what their pairing and their agent add.
-pub(super) fn requester(tx: &mut Transaction, message: &ChatMessage) -> Result<Requester> {
-    let mut requester = message.standing.requester.clone();
-    if message.standing.role_if_paired > requester.role && is_paired(tx, message)? {
-        requester.role = message.standing.role_if_paired;
+pub(crate) fn is_paired(tx: &mut Transaction, chat: &ChatAddress, sender_id: &str) -> Result<bool> {
+    Ok(of_bot(tx, chat)?.iter().any(|pairing| pairing.is_approved() && pairing.sender_id == sender_id))
+}
+
+/// The direct chats of those whom their pairing makes owners, the first to be paired first.
+pub(crate) fn owners(tx: &mut Transaction, directory: &dyn Directory) -> Result<Vec<ChatAddress>> {
+    let is_owner = |pairing: &Pairing| {
+        let Pairing { address, sender_id, sender_name, .. } = pairing.clone();
+        let sender = Sender {
+            platform: address.platform.clone(),
+            id: sender_id,
+            username: String::new(),
+            name: sender_name,
+            guild: None,
+            roles: Vec::new(),
+        };
+        let judged = directory.judge(&address, &sender, false).filter(|_| pairing.is_approved());
+        judged.is_some_and(|(admission, standing)| {
+            admission != Admission::Ignored && standing.role_if_paired == Role::Owner
+        })
+    };
+    Ok(all(tx)?.into_iter().filter(is_owner).map(|pairing| pairing.address).collect())
+}
+
+/// A person in a chat: what the config grants them, with what their pairing and their agent add.
+pub(crate) fn requester(
+    tx: &mut Transaction,
+    chat: &ChatAddress,
+    standing: &Standing,
+    agent: &AgentId,
+) -> Result<Requester> {
+    let mut requester = standing.requester.clone();
+    if let Some(sender) = &requester.sender
+        && standing.role_if_paired > requester.role
+        && is_paired(tx, chat, &sender.id)?
+    {
+        requester.role = standing.role_if_paired;
     }
-    if tx.policy.agent(message.session.agent()).is_some_and(|agent| agent.trusts_guests) {
+    if tx.policy.agent(agent).is_some_and(|agent| agent.trusts_guests) {
         requester.role = requester.role.max(Role::Member);
     }
     requester.may_approve &= requester.role == Role::Owner;

@@ -17,7 +17,7 @@ use crate::{
         cancel::{self, Stop},
         end, replies, rights, sessions,
         start::{self, Outside},
-        tree, unfinished,
+        tree, unasked, unfinished,
     },
     tools::subagents,
 };
@@ -102,7 +102,9 @@ fn answer(tx: &mut Transaction, command: &SlashCommand, request: &Request) -> Re
     let (key, argument) = (&request.session, command.argument.as_str());
     Ok(match command.verb {
         Verb::Stop => {
-            let work = tree::work_of(tx, key)?;
+            let mut work = tree::work_of(tx, key)?;
+            let of_jobs = unasked::at_work_for(tx, key)?;
+            work.extend(of_jobs.iter().filter(|id| !work.contains(id)).copied().collect::<Vec<_>>());
             match cancel::on_behalf_of(tx, &request.requester, &work, Stop::Command)? {
                 0 if work.is_empty() => "Nothing is running.".to_owned(),
                 0 => "Nothing of yours is running.".to_owned(),

@@ -11,7 +11,7 @@ use baton_domain::{EntryBody, RunId, Seq, split_command};
 
 use crate::{
     Cause, Error, Mailbox, Opening, Outcome, Result, RunKind, Transaction, Turn, Verdict, Wait,
-    run::{budget, calls, corrections, end, inbox, join, loops, sites, turn, typed, unfinished},
+    run::{budget, calls, corrections, end, inbox, join, loops, notes, sites, turn, typed, unasked, unfinished},
 };
 
 /// Moves a run that has no open call.
@@ -67,6 +67,8 @@ pub(super) fn begin_turn(tx: &mut Transaction, id: RunId, message: Option<Mailbo
     let (key, ready) = (run.session.clone(), join::ready_to_wake(run));
     // The runtime's own run has its chore, and nothing to ask a model.
     let mut turn = Turn { yielded: run.kind() == RunKind::Command, ..Turn::default() };
+    let is_heartbeat = unasked::of(run).is_some_and(|it| it.is_heartbeat) && run.resumes.is_none();
+    turn.lacks_checklist = is_heartbeat && message.is_some();
     turn.calls.extend(sites::first_chore(tx, id)?);
     if let Some(message) = message {
         names::tell_if_changed(tx, &key, id)?;
@@ -106,6 +108,7 @@ pub(super) fn begin_turn(tx: &mut Transaction, id: RunId, message: Option<Mailbo
 }
 
 fn prepare_model_call(tx: &mut Transaction, id: RunId) -> Result<()> {
+    notes::end_if_spent(tx, id)?;
     match budget::reserve_model_call(tx, id) {
         Err(Error::Refused(refusal)) => return turn::fail(tx, id, Cause::Budget.failure(refusal.text)),
         reserved => reserved?,

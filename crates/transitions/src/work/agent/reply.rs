@@ -9,7 +9,7 @@ use baton_domain::{
 
 use crate::{
     Cause, OpenCall, Result, Transaction,
-    run::{actor::Actor, calls, replies, rights, turn},
+    run::{actor::Actor, calls, replies, rights, turn, unasked},
 };
 
 /// How many of a turn's remarks beside calls are remembered, in case the turn ends with nothing else said.
@@ -75,7 +75,7 @@ fn record_answer(tx: &mut Transaction, id: RunId, reply: ModelReply, was_reminde
     let written = written_call::find(&reply.text, |tool| rights::tools(tx.policy, &session).permits(tool));
     // A model that has been reminded, and again explains a call in a code block, is giving an example.
     let written = written.filter(|call| !(was_reminded && call.explained)).map(|call| call.tool.to_owned());
-    let text = control_words::strip(&reply.text).into_owned();
+    let text = unasked::shown(tx.run(id)?, &reply.text);
     let (is_blank, truncated) = (reply.text.trim().is_empty(), reply.truncated);
     if let Some(agent) = tx.run_mut(id)?.agent_mut() {
         agent.skipped = control_words::ends_debate(&reply.text);
@@ -151,8 +151,9 @@ fn would_end_in_silence(tx: &mut Transaction, id: RunId) -> Result<bool> {
 fn say_remarks(tx: &mut Transaction, id: RunId) -> Result<()> {
     let run = tx.run(id)?;
     let key = run.session.clone();
-    let may_be_silent =
-        run.agent().is_some_and(|agent| agent.skipped) || (run.parent.is_none() && key.kind() == SessionKind::Group);
+    let may_be_silent = unasked::of(run).is_some()
+        || run.agent().is_some_and(|agent| agent.skipped)
+        || (run.parent.is_none() && key.kind() == SessionKind::Group);
 
     if may_be_silent || !would_end_in_silence(tx, id)? {
         return Ok(());

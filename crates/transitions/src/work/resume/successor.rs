@@ -57,6 +57,9 @@ pub(super) fn start(tx: &mut Transaction, old: &Run, place: Place, how: &Resume)
     let run = tx.run_mut(id)?;
     run.resumes = Some(Predecessor { run: old.id, from_start: how.from_start });
     run.callback.clone_from(&old.callback);
+    if run.parent.is_none() {
+        run.source.unasked.clone_from(&old.source.unasked);
+    }
     if let Some(agent) = run.agent_mut() {
         agent.typed = schema.map(|schema| Box::new(Typed { schema, retries: 0 }));
     }
