@@ -157,6 +157,7 @@ impl Runner {
                     assert!(turn.follow(offer.directive.unwrap(), begun), "a runner was given nothing to do");
                     self.turns.push(turn);
                 }
+                Message::Preview(_) => panic!("nobody asked for a prompt"),
                 // A revocation is only a hint, so the registry must not depend on it.
                 Message::Revoke(_) if stage.rng.bool() => {}
                 Message::Revoke(lease) => self.drop_turn(&lease),

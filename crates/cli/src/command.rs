@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use baton_config::{Environment, Loader};
 use baton_service::Role;
 use clap::{
-    Parser, Subcommand,
+    CommandFactory, Parser, Subcommand,
     builder::{PossibleValuesParser, TypedValueParser},
 };
 
@@ -18,8 +18,8 @@ use crate::{
     map::Map,
     services, setup,
     signals::Signals,
-    talk::{self, Target, ask::Ask},
-    view::output::Format,
+    talk::{self, Target, ask::Ask, prompt::Prompt},
+    view::output::{Format, print},
 };
 
 const FIRST_STEPS: &str = "\
@@ -74,6 +74,11 @@ enum Command {
     },
     /// Print the config's JSON Schema
     Schema,
+    /// Print a script that completes commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Print the gateway's token
     Token,
     /// Print a link that signs in to the dashboard
@@ -87,11 +92,13 @@ enum ClientCommand {
     Ask(Ask),
     /// Have a conversation
     Chat(Target),
+    /// Show what a conversation's next model call would send, and what each part weighs
+    Prompt(Prompt),
     /// Do one task for each line of a file, and print the results as JSON Lines
     Map(Map),
-    /// List, show, follow, cancel, steer and resume runs
+    /// Search, show, follow, cancel, steer, resume and export runs
     Runs(Listing<runs::Action, runs::List>),
-    /// List, show, follow, reset and delete sessions
+    /// List, show, follow, export, reset and delete sessions
     Sessions(Listing<sessions::Action, sessions::List>),
     /// List, make, change, run and remove scheduled jobs
     Cron(Listing<cron::Action, Everything>),
@@ -126,6 +133,7 @@ impl Cli {
             Command::Import(source) => source.run(loader, &environment, url).await,
             Command::Backup { file } => setup::back_up(&loader, &file),
             Command::Schema => setup::schema(),
+            Command::Completions { shell } => completions(shell),
             Command::Token => setup::token(&loader),
             Command::Dashboard => setup::dashboard(&loader, url),
         }
@@ -142,6 +150,7 @@ impl ClientCommand {
         let result = match self {
             Self::Ask(ask) => ask.run(&mut gateway, &mut signals).await,
             Self::Chat(target) => talk::chat::run(target, &mut gateway, &mut signals).await,
+            Self::Prompt(prompt) => signals.unless(prompt.run(&mut gateway)).await,
             Self::Map(map) => signals.unless(map.run(&mut gateway)).await,
             Self::Keys(keys) => signals.unless(keys.run(keys::Action::run, &mut gateway)).await,
             Self::Cron(jobs) => signals.unless(jobs.run(cron::Action::run, &mut gateway)).await,
@@ -165,7 +174,15 @@ impl ClientCommand {
             | Self::Map(_)
             | Self::Runs(Listing { action: Some(runs::Action::Follow { .. } | runs::Action::Resume { .. }), .. })
             | Self::Sessions(Listing { action: Some(sessions::Action::Follow(_)), .. }) => Need::Agents,
+            Self::Prompt(_) => Need::Prompts,
             _ => Need::Records,
         }
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<(), Error> {
+    // The generator would panic on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "baton", &mut script);
+    print(String::from_utf8_lossy(&script))
 }

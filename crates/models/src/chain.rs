@@ -62,6 +62,13 @@ impl Models {
         target.map_or(Limits::ORDINARY, |target| target.limits(&self.lessons.amendments(&target)))
     }
 
+    /// The body of the first request that [`Self::complete`] would send to a model, if it can be asked at all.
+    pub fn body(&self, config: &Config, model: &ModelRef, request: &Request<'_>) -> Option<Vec<u8>> {
+        let target = Target::new(config, self.in_place_of(config, model)).ok()?;
+        let offer = self.refused_tools.offer(target.model, *request);
+        Some(Exchange::new(&target, &offer.request(), &self.lessons.amendments(&target)).ok()?.into_body())
+    }
+
     /// The model itself, or its successor if it is a default that its provider has stopped serving.
     fn in_place_of<'a>(&self, config: &'a Config, mut model: &'a ModelRef) -> &'a ModelRef {
         while let Some(successor) = config.successor(model)

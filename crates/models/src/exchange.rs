@@ -52,6 +52,10 @@ impl<'a> Exchange<'a> {
         Ok(Self { target, body, draft, timeouts, sent, max_tokens, prefix: history.digest })
     }
 
+    pub fn into_body(self) -> Vec<u8> {
+        self.body
+    }
+
     /// What divides the reply's text into reasoning, calls and words.
     pub fn filter(&mut self) -> &mut Filter<'a> {
         &mut self.draft.text

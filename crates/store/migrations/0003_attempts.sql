@@ -54,3 +54,12 @@ CREATE TABLE jobs (
 CREATE INDEX jobs_by_session ON jobs (session, id);
 CREATE INDEX jobs_of_keys ON jobs (principal, id) WHERE principal > '';
 CREATE INDEX jobs_due ON jobs (due_at) WHERE due_at IS NOT NULL;
+
+-- What a search needs of each run that has ended outside a map. The rows are narrow, so that a million are read quickly.
+CREATE TABLE run_index (
+    id {bytes} PRIMARY KEY,
+    ending {key} NOT NULL,
+    agent {key} NOT NULL,
+    principal {key} NOT NULL,
+    words {key} NOT NULL
+) {clustered};

@@ -13,7 +13,7 @@ type Migration = (&'static str, fn(&mut Tables) -> Result<()>);
 const MIGRATIONS: [Migration; FORMAT as usize] = [
     (include_str!("../migrations/0001_initial.sql"), |_| Ok(())),
     (include_str!("../migrations/0002_versioned_documents.sql"), format::v1_links::run),
-    (include_str!("../migrations/0003_attempts.sql"), |_| Ok(())),
+    (include_str!("../migrations/0003_attempts.sql"), |tables| tables.index_all_runs()),
 ];
 
 pub(crate) fn run(tables: &mut Tables) -> Result<()> {

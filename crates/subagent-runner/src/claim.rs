@@ -36,6 +36,7 @@ async fn listen(runner: &Arc<Runner>, term: &CancellationToken) -> Result<(), St
         match response.message {
             Some(Message::Turn(offer)) => start(runner, offer, term)?,
             Some(Message::Revoke(lease)) => runner.pool.revoke(lease),
+            Some(Message::Preview(asked)) => _ = runner.turns.spawn(turn::preview(runner.clone(), Box::new(asked))),
             None => {}
         }
     }

@@ -132,6 +132,10 @@ impl Pool {
         self.pass_on(Message::Output(output));
     }
 
+    pub fn show_preview(&self, previewed: pb::Previewed) {
+        self.pass_on(Message::Previewed(previewed));
+    }
+
     fn pass_on(&self, message: Message) {
         if let Some(outlet) = &self.state.lock().outlet {
             let _ = outlet.text.try_send(message);

@@ -3,8 +3,8 @@
 use std::ops::{Deref, DerefMut};
 
 use baton_domain::{
-    Arguments, ChatAddress, Digest, FinallyReport, JobId, KeyName, Origin, Platform, Principal, Receipt, RequestId,
-    RunId, RunnerId, SessionKey, Timestamp,
+    Arguments, ChatAddress, Digest, FinallyReport, Folders, JobId, KeyName, Origin, Platform, Principal, Receipt,
+    RequestId, RunId, RunnerId, SessionKey, Timestamp,
     policy::{Directory, Policy, Requester},
 };
 
@@ -283,6 +283,11 @@ impl Engine<'_> {
     /// Whether the lease is its run's current one.
     pub fn is_current(&mut self, lease: Lease) -> Result<bool> {
         run::lease::is_current(&mut self.0, lease)
+    }
+
+    /// The assignment that a session's next turn would have, with a void lease.
+    pub fn preview(&mut self, key: &SessionKey, folders: &Folders) -> Result<Assignment> {
+        run::lease::preview(&mut self.0, key, folders)
     }
 
     /// All of a run's replies, in order.

@@ -5,10 +5,12 @@ mod bad_input;
 mod bots;
 mod demo;
 mod folders;
+mod inspecting;
 mod live_check;
 mod manage;
 mod services;
 mod terminal;
+mod walkthrough;
 
 use std::process::Stdio;
 

@@ -2,7 +2,10 @@
 
 mod access;
 mod controls;
+mod finding;
 mod live;
+mod pages;
+mod results;
 mod scale;
 
 use std::{env, fs, path::Path};
@@ -26,4 +29,15 @@ async fn inspect(page: &mut Browser, picture: &str) {
     if let Some(folder) = env::var_os("SCREENSHOTS") {
         fs::write(Path::new(&folder).join(format!("{picture}.png")), page.screenshot().await).unwrap();
     }
+}
+
+/// Inspects the page light, dark and at the width of a phone.
+async fn inspect_all_ways(page: &mut Browser, picture: &str) {
+    inspect(page, picture).await;
+    page.evaluate("document.documentElement.style.colorScheme = 'dark'").await;
+    inspect(page, &format!("{picture}-dark")).await;
+    page.evaluate("document.documentElement.style.colorScheme = ''").await;
+    page.resize(360, 740).await;
+    inspect(page, &format!("{picture}-phone")).await;
+    page.resize(1280, 800).await;
 }

@@ -97,21 +97,17 @@ impl Embedded {
     async fn start(&self, mut lock: File) -> Result<Own, Error> {
         let listener = baton_service::bind(Role::Gateway, services::ANY_LOOPBACK_PORT).await?;
         let url = services::url(&listener)?;
-        let (roles, config, reload): (&[Role], _, _) = if self.need == Need::Agents {
+        let (config, reload) = if self.need == Need::Agents {
             let (config, reload) = LiveConfig::load(self.loader.clone())?;
             lock.write_all(url.as_bytes()).map_err(|cause| self.file_error(cause))?;
-            (&[Role::SessionRegistry, Role::Gateway, Role::SubagentRunner], config, reload.boxed())
+            (config, reload.boxed())
         } else {
-            // The URL stays unwritten, because work that came here would find no runner.
-            (
-                &[Role::SessionRegistry, Role::Gateway],
-                LiveConfig::fixed(self.config.clone()),
-                std::future::pending().boxed(),
-            )
+            // The URL stays unwritten, because work that came here would not be done.
+            (LiveConfig::fixed(self.config.clone()), std::future::pending().boxed())
         };
-        let telemetry = Telemetry::start(roles, Level::ERROR)?;
+        let telemetry = Telemetry::start(self.need.roles(), Level::ERROR)?;
         let stop = CancellationToken::new();
-        let team = services::Running::start(roles, config, listener, None).await?;
+        let team = services::Running::start(self.need, config, listener, None).await?;
         let running = team.run(reload, stop.clone().cancelled_owned());
         let task = tokio::spawn(running.then(async |result| {
             telemetry.finish().await;

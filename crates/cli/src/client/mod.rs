@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use baton_config::{Config, Loader, Secret};
 use baton_proto::v1::StreamEventsRequest;
+use baton_service::Role;
 use tokio::time::{Instant, sleep};
 use tonic::{Response, Status};
 
@@ -26,10 +27,23 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 pub enum Need {
     /// What is stored. No runner starts, so looking sets no unfinished work going.
     Records,
+    /// A runner that says what it would send, and takes no work.
+    Prompts,
     /// Agents that work while the command lasts.
     Agents,
     /// A gateway that outlives the command.
     Server,
+}
+
+impl Need {
+    /// The services that meet it.
+    pub fn roles(self) -> &'static [Role] {
+        match self {
+            Self::Records => &[Role::SessionRegistry, Role::Gateway],
+            Self::Prompts | Self::Agents => &[Role::SessionRegistry, Role::Gateway, Role::SubagentRunner],
+            Self::Server => &Role::ALL,
+        }
+    }
 }
 
 /// A gateway whose restarts a command survives.

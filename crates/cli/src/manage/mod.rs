@@ -3,6 +3,7 @@
 pub mod approvals;
 pub mod channels;
 pub mod cron;
+mod export;
 pub mod keys;
 pub mod outbox;
 pub mod pairing;
@@ -67,6 +68,8 @@ impl Default for Limit {
 }
 
 impl Limit {
+    const NONE: Self = Self { limit: u32::MAX };
+
     /// Collects pages. `page` takes a size and a token, and gives items and the next token.
     async fn collect<T>(
         self,

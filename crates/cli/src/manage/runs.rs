@@ -1,11 +1,12 @@
 //! `baton runs`.
 
 use baton_proto::v1::{
-    CancelRunRequest, GetRunRequest, ListRunsRequest, ResumeRunRequest, Run, RunKind, SteerRunRequest,
+    CancelRunRequest, GetRunRequest, ListRunsRequest, ResumeRunRequest, Run, RunKind, RunStatus, SteerRunRequest,
 };
+use pbjson_types::Timestamp;
 use uuid::Uuid;
 
-use super::{Limit, PAGE, only, sessions};
+use super::{Limit, PAGE, export, only, sessions};
 use crate::{
     client::{Client, Gateway},
     error::Error,
@@ -22,7 +23,7 @@ use crate::{
 /// What to do with runs. A run is named by its id or by the end of it, as lists show it.
 #[derive(Debug, clap::Subcommand)]
 pub enum Action {
-    /// List requests, newest first (the default)
+    /// List requests, newest first (the default). --search, --status and --agent find their children too
     List(List),
     /// Show a run as a tree, with its replies
     Show {
@@ -38,6 +39,14 @@ pub enum Action {
     Diff {
         /// A run's id, or its end [default: the latest request]
         run: Option<String>,
+    },
+    /// Write a run, all that it caused, and their messages
+    Export {
+        /// A run's id, or its end [default: the latest request]
+        run: Option<String>,
+        /// The form
+        #[arg(long, value_enum, default_value = "jsonl")]
+        format: export::Form,
     },
     /// Stop a run and all that it started
     Cancel {
@@ -77,6 +86,25 @@ pub struct List {
     /// Only runs that have not ended
     #[arg(long)]
     live: bool,
+    /// Only runs with all these words in their label, request, error or reply
+    #[arg(short = 'q', long, value_name = "WORDS")]
+    search: Option<String>,
+    /// Only runs that stand so
+    #[arg(long, value_parser = ["queued", "running", "waiting", "ok", "error", "timeout", "cancelled"])]
+    status: Option<String>,
+    /// Only this agent's
+    #[arg(short, long, value_name = "ID")]
+    agent: Option<String>,
+    /// Only this API key's
+    #[arg(long, value_name = "NAME")]
+    key: Option<String>,
+    /// Only runs from this time on: a date, a time, or how long ago, as in 2h
+    #[arg(long, value_name = "TIME", value_parser = figures::read_past_time)]
+    since: Option<Timestamp>,
+    /// Only runs before this time
+    #[arg(long, value_name = "TIME", value_parser = figures::read_past_time)]
+    until: Option<Timestamp>,
+
     #[command(flatten)]
     limit: Limit,
 }
@@ -104,6 +132,10 @@ impl Action {
             Self::Diff { run } => {
                 let run_id = find(gateway, run).await?;
                 diff(gateway, run_id, format).await
+            }
+            Self::Export { run, format } => {
+                let run_id = find(gateway, run).await?;
+                export::run(gateway, run_id, format).await
             }
             Self::Cancel { run } => {
                 let request = CancelRunRequest { run_id: find(gateway, Some(run)).await? };
@@ -146,9 +178,21 @@ impl List {
             Some(name) => sessions::find(gateway, name).await?,
             None => String::new(),
         };
+        let status =
+            self.status.and_then(|word| RunStatus::from_str_name(&format!("RUN_STATUS_{}", word.to_uppercase())));
+        let filter = ListRunsRequest {
+            session_key,
+            live: self.live,
+            query: self.search.unwrap_or_default(),
+            status: status.unwrap_or_default().into(),
+            agent_id: self.agent.unwrap_or_default(),
+            key: self.key.unwrap_or_default(),
+            since: self.since,
+            until: self.until,
+            ..Default::default()
+        };
         let runs = self.limit.collect(async |page_size, page_token| {
-            let (session_key, live) = (session_key.clone(), self.live);
-            let request = ListRunsRequest { session_key, live, tree: false, page_size, page_token };
+            let request = ListRunsRequest { page_size, page_token, ..filter.clone() };
             gateway.call(Client::list_runs, request).await.map(|page| (page.runs, page.next_page_token))
         });
         print_list(&runs.await?, format)

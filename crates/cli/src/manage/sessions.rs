@@ -7,7 +7,7 @@ use baton_proto::v1::{
 };
 use tonic::Code;
 
-use super::{Limit, PAGE, only};
+use super::{Limit, PAGE, export, only};
 use crate::{
     client::{Client, Gateway},
     error::Error,
@@ -38,6 +38,14 @@ pub enum Action {
     },
     /// Print a session's messages as they come, until Ctrl-C
     Follow(Name),
+    /// Write a session and all below it, with their runs and messages
+    Export {
+        #[command(flatten)]
+        name: Name,
+        /// The form
+        #[arg(long, value_enum, default_value = "jsonl")]
+        format: export::Form,
+    },
     /// Stop a session's live runs
     Cancel(Name),
     /// Stop a session's live runs and give its model a clean slate. The transcript stays stored
@@ -79,6 +87,10 @@ impl Action {
             Self::List(list) => list.run(gateway, format).await,
             Self::Show { name, last } => show(&name.get(gateway).await?, last, gateway, format).await,
             Self::Follow(name) => follow(name.get(gateway).await?, gateway, format).await,
+            Self::Export { name, format } => {
+                let session = name.get(gateway).await?;
+                export::session(gateway, session, format).await
+            }
             Self::Cancel(name) => cancel(name.get(gateway).await?, gateway, format).await,
             Self::Reset(name) => {
                 let key = name.get(gateway).await?.session_key;
@@ -167,7 +179,7 @@ pub async fn labelled(gateway: &mut Gateway, label: &str) -> Result<Vec<Session>
 }
 
 /// The messages from `from` on.
-async fn messages(gateway: &mut Gateway, key: &str, mut from: u32) -> Result<Vec<Message>, Error> {
+pub(super) async fn messages(gateway: &mut Gateway, key: &str, mut from: u32) -> Result<Vec<Message>, Error> {
     let mut messages = Vec::new();
     loop {
         let request = ListMessagesRequest { session_key: key.into(), from: Some(from), page_size: PAGE };

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::REGISTRY_ADDRESS;
-use crate::error::Error;
+use crate::{client::Need, error::Error};
 
 const DEFAULT_SLOTS: u32 = 256;
 const MOST_SLOTS: u32 = 1_000_000;
@@ -30,13 +30,13 @@ pub(super) struct Wiring {
     runner_token: Token,
     /// The registry's runners are all in this process.
     self_contained: bool,
-    /// The services last only as long as one command.
-    is_stand_by: bool,
+    /// What the services are for. Only a server outlasts its command.
+    need: Need,
 }
 
 impl Wiring {
     /// For a registry in this process, with tokens that exist only in its memory.
-    pub fn private(config: LiveConfig, registry: String, is_stand_by: bool) -> Self {
+    pub fn private(config: LiveConfig, registry: String, need: Need) -> Self {
         let token = || Ok(Uuid::new_v4().simple().to_string());
         Self {
             config,
@@ -44,7 +44,7 @@ impl Wiring {
             cluster_token: token(),
             runner_token: token(),
             self_contained: true,
-            is_stand_by,
+            need,
         }
     }
 
@@ -56,7 +56,7 @@ impl Wiring {
             cluster_token: token(CLUSTER_TOKEN),
             runner_token: token(RUNNER_TOKEN),
             self_contained: false,
-            is_stand_by: false,
+            need: Need::Server,
             config,
         }
     }
@@ -80,7 +80,7 @@ impl Wiring {
                 cluster_token: required(&self.cluster_token)?,
                 runner_token: required(&self.runner_token)?,
                 sole: self.self_contained,
-                is_stand_by: self.is_stand_by,
+                is_stand_by: self.need != Need::Server,
                 config,
                 listener,
                 shutdown,
@@ -107,6 +107,9 @@ impl Wiring {
     }
 
     fn slots(&self) -> Result<u32, Error> {
+        if self.need == Need::Prompts {
+            return Ok(0);
+        }
         let name = "BATON_RUNNER_SLOTS";
         let Some(value) = variable(&self.config, name) else { return Ok(DEFAULT_SLOTS) };
         let slots = value.parse().ok().filter(|slots| (1..=MOST_SLOTS).contains(slots));

@@ -12,6 +12,7 @@ use tracing::Level;
 
 pub use self::running::Running;
 use crate::{
+    client::Need,
     error::{Error, root_cause},
     signals::Signals,
     view::output::print,
@@ -31,7 +32,7 @@ pub async fn up(loader: Loader) -> Result<(), Error> {
         let tls = certificate(Role::Gateway, &config.current())?;
         let url = url(&listener)?.replace("http:", if tls.is_some() { "https:" } else { "http:" });
         tracing::info!("starting at {url}; try `baton chat`, or `baton dashboard` for a link");
-        Running::start(&Role::ALL, config, listener, tls).await
+        Running::start(Need::Server, config, listener, tls).await
     })
     .await
 }

@@ -6,7 +6,7 @@ use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use super::{ANY_LOOPBACK_PORT, launch::Wiring, url};
-use crate::error::Error;
+use crate::{client::Need, error::Error};
 
 /// The runner drains first, so that its last replies still reach chats and callers. All of them need the registry.
 const STOP_ORDER: [Role; 4] = [Role::SubagentRunner, Role::ChannelAdapter, Role::Gateway, Role::SessionRegistry];
@@ -18,17 +18,13 @@ pub struct Running {
 }
 
 impl Running {
-    /// Starts a registry and a gateway, and the others among `roles`, which talk over loopback with fresh tokens.
-    pub async fn start(
-        roles: &[Role],
-        config: LiveConfig,
-        gateway: TcpListener,
-        tls: Option<Tls>,
-    ) -> Result<Self, Error> {
+    /// Starts the services that meet a need, which talk over loopback with fresh tokens.
+    pub async fn start(need: Need, config: LiveConfig, gateway: TcpListener, tls: Option<Tls>) -> Result<Self, Error> {
         let registry = bind(Role::SessionRegistry, ANY_LOOPBACK_PORT).await?;
-        let wiring = Wiring::private(config, url(&registry)?, roles != Role::ALL);
+        let wiring = Wiring::private(config, url(&registry)?, need);
         let mut listeners = vec![(Role::SessionRegistry, registry), (Role::Gateway, gateway)];
-        for role in [Role::SubagentRunner, Role::ChannelAdapter].into_iter().filter(|role| roles.contains(role)) {
+        for role in [Role::SubagentRunner, Role::ChannelAdapter].into_iter().filter(|role| need.roles().contains(role))
+        {
             listeners.push((role, bind(role, ANY_LOOPBACK_PORT).await?));
         }
         Self::spawn(listeners, tls, &wiring)

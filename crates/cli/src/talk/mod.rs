@@ -3,6 +3,7 @@
 pub mod ask;
 pub mod chat;
 pub mod follow;
+pub mod prompt;
 
 mod approver;
 mod aside;

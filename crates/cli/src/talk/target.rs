@@ -36,6 +36,11 @@ pub struct Target {
 }
 
 impl Target {
+    /// A conversation that exists or would, with nothing changed in it.
+    pub(super) fn as_it_is(agent: Option<AgentId>, session: String, cwd: Option<PathBuf>) -> Self {
+        Self { agent, session, new: false, cwd, model: None }
+    }
+
     /// Finds the conversation. A request id must lead to the same one each time.
     pub(super) async fn resolve(self, gateway: &mut Gateway, request_id: Option<&str>) -> Result<Conversation, Error> {
         let agents = gateway.call(Client::list_agents, ListAgentsRequest {}).await?.agents;

@@ -2,6 +2,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use baton_domain::{Zone, read_span};
 use baton_proto::v1::{Run, Usage};
 use pbjson_types::Timestamp;
 
@@ -58,6 +59,16 @@ pub fn usage(usage: Option<Usage>) -> String {
         many => format!("{:.1}M", many as f64 / 1e6),
     };
     format!("{tokens} tokens, {}", baton_domain::Usage::from(usage).cost())
+}
+
+/// Reads a date or a time on this machine's clock, or a span such as `2h` for that long ago.
+pub fn read_past_time(text: &str) -> Result<Timestamp, String> {
+    let now = baton_domain::Timestamp((seconds(None) * 1000.0) as i64);
+    let time = read_span(text)
+        .map(|span| now.before(span))
+        .or_else(|_| Zone::of(&jiff::tz::TimeZone::system()).read_time(text, now));
+    time.map(baton_proto::wire::time)
+        .map_err(|_| "give a date such as 2030-01-07, a time such as 2030-01-07T09:00, or a span such as 2h".to_owned())
 }
 
 #[cfg(test)]

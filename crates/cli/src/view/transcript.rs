@@ -7,7 +7,14 @@ use super::{figures, text};
 
 /// A heading that says who wrote, and below it the whole text.
 pub fn message(message: &Message) -> String {
-    let (writer, said) = match &message.body {
+    let (writer, said) = writer_and_text(message);
+    let place = style(format!("#{} {}", message.seq, figures::relative(message.create_time))).dim();
+    format!("{}  {place}\n{}\n", style(text::line(&writer)).bold(), text::indented(&said))
+}
+
+/// Who wrote a message, and what. Not yet safe for a terminal.
+pub fn writer_and_text(message: &Message) -> (String, String) {
+    match &message.body {
         Some(Body::User(user)) => (format!("user {}", user.sender), user.text.clone()),
         Some(Body::Agent(agent)) => (
             format!("{} from {}", figures::word(agent.kind().as_str_name()), agent.from_session_key),
@@ -28,9 +35,7 @@ pub fn message(message: &Message) -> String {
             ("Baton".into(), "The attempt above is set aside, and its task is done again.".into())
         }
         None => ("a message of a kind that this version does not know".into(), String::new()),
-    };
-    let place = style(format!("#{} {}", message.seq, figures::relative(message.create_time))).dim();
-    format!("{}  {place}\n{}\n", style(text::line(&writer)).bold(), text::indented(&said))
+    }
 }
 
 fn answer(model: &ModelMessage) -> String {

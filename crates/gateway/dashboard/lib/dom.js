@@ -100,6 +100,9 @@ function setProp(element, name, value) {
   // The content security policy forbids the style attribute, but not the style object.
   if (name === "style") Object.assign(element.style, value);
   else if (name.startsWith("on")) Reflect.set(element, name, value);
+  // Once a person has touched a field, only its property changes what it shows.
+  else if (name === "value" && element instanceof HTMLInputElement) element.value = String(value ?? "");
+  else if (name === "selected" && element instanceof HTMLOptionElement) element.selected = !!value;
   else if (value === undefined || (value === false && !name.startsWith("aria-"))) element.removeAttribute(name);
   else element.setAttribute(name, String(value));
 }

@@ -60,6 +60,24 @@ export function cost(...usages) {
 }
 
 /**
+ * @param {number} part
+ * @param {number} whole
+ * @returns {string} A percentage, as CSS takes it too.
+ */
+export function share(part, whole) {
+  return `${whole ? Number(((100 * part) / whole).toFixed(1)) : 0}%`;
+}
+
+/**
+ * @param {string} text
+ * @param {number} length
+ * @returns {string} Its start, without half a character at the end.
+ */
+export function clipped(text, length) {
+  return text.slice(0, length).replace(/\p{Surrogate}$/u, "");
+}
+
+/**
  * @param {number} count
  * @param {string} noun
  * @returns {string}

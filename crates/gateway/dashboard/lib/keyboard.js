@@ -8,7 +8,8 @@ export const SHORTCUTS = [
   { keys: ["ArrowLeft", "ArrowRight"], does: "Fold or unfold a run", run: (key) => fold(key === "ArrowLeft") },
   { keys: ["Escape"], does: "Leave the message box, or close the panel", run: () => go(route().page) },
   { keys: ["/"], does: "Write a message", run: () => all("textarea").at(-1)?.focus() },
-  { keys: ["1", "2", "3"], does: "Runs, sessions, system", run: (key) => go(PAGES[Number(key) - 1] ?? "runs") },
+  { keys: ["1", "2", "3", "4", "5"], does: "The pages, in order", run: (key) => go(PAGES[Number(key) - 1] ?? "runs") },
+  { keys: ["f"], does: "Search runs", run: () => all("input[type=search]")[0]?.focus() },
   { keys: ["t"], does: "Light or dark", run: toggleTheme },
   { keys: ["?"], does: "This list", run: showShortcuts },
 ];

@@ -9,6 +9,8 @@ export class OpenRun {
   /** @type {Run | undefined} The last copy that was read, which has the replies and `finally` steps that events lack. */
   whole;
   missing = false;
+  /** @type {Run[]} Every attempt at its work, oldest first. */
+  attempts = [];
 
   /**
    * @param {string} runId
@@ -19,8 +21,9 @@ export class OpenRun {
     this.runId = runId;
     const reload = refresher(signal, 0, () => this.#read());
     feed.listen(signal, ({ subscribed, run }) => {
-      if (run && run.rootRunId === this.tree?.rootId) this.tree.merge(run);
-      if (subscribed || (run?.runId === runId && !isLive(run))) void reload();
+      if (run) this.tree?.merge(run);
+      const isAttempt = run?.runId === runId || this.attempts.some((attempt) => attempt.runId === run?.runId);
+      if (subscribed || (run && isAttempt && !isLive(run))) void reload();
     });
   }
 
@@ -34,9 +37,23 @@ export class OpenRun {
     this.missing = !this.whole;
     if (!this.whole) return;
     // The tree exists before it is read, so that it misses no event.
-    this.tree ??= new Tree(this.whole.rootRunId);
+    this.tree ??= new Tree(this.whole.inMap ? this.runId : this.whole.rootRunId);
     this.tree.merge(this.whole);
     const root = await unlessMissing(call("GetRun", { runId: this.tree.rootId, tree: true }));
     for (const run of root ? [root.run, ...(root.descendants ?? [])] : []) this.tree.merge(run);
+    const [earlier, later] = [await chain(this.whole, "resumesRunId"), await chain(this.whole, "resumedByRunId")];
+    this.attempts = [...earlier.reverse(), this.whole, ...later];
   }
+}
+
+/**
+ * @param {Run} run
+ * @param {"resumesRunId" | "resumedByRunId"} direction
+ * @param {number} most
+ * @returns {Promise<Run[]>} The attempts before or after it, nearest first.
+ */
+async function chain(run, direction, most = 10) {
+  const runId = run[direction];
+  const next = runId && most > 0 ? (await unlessMissing(call("GetRun", { runId })))?.run : undefined;
+  return next ? [next, ...(await chain(next, direction, most - 1))] : [];
 }

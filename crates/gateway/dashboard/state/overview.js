@@ -6,6 +6,8 @@ import { refresher } from "../lib/tasks.js";
 export class Overview {
   /** @type {Agent[]} */
   agents = [];
+  /** @type {string[]} The names of the API keys, which only the operator is told. */
+  keys = [];
   /** @type {Approval[]} */
   approvals = [];
 
@@ -13,6 +15,8 @@ export class Overview {
   constructor(signal) {
     this.readAgents = refresher(signal, 0, async () => {
       this.agents = (await call("ListAgents", {})).agents ?? [];
+      const { keys = [] } = await call("ListKeys", {}).catch(() => ({ keys: [] }));
+      this.keys = keys.map((key) => key.name);
     });
     /** @type {Set<string>} The runs that asked, which a read under way may not have brought yet. */
     const asking = new Set();

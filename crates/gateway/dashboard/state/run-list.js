@@ -6,7 +6,7 @@ import { isLive, Tree } from "./tree.js";
 /** One page of requests with their trees, which events keep current. */
 export class RunList {
   loaded = false;
-  liveOnly = false;
+  refusal = "";
   pager = new Pager(() => this.#reload());
   /** @type {Map<string, Tree>} */
   #trees = new Map();
@@ -16,15 +16,17 @@ export class RunList {
   #reloadSoon;
 
   /**
+   * @param {boolean} liveOnly
    * @param {Feed} feed
    * @param {AbortSignal} signal
    */
-  constructor(feed, signal) {
+  constructor(liveOnly, feed, signal) {
+    this.liveOnly = liveOnly;
     this.#reload = refresher(signal, 0, () => this.#read());
     this.#reloadSoon = refresher(signal, 2000, () => this.#reload());
     feed.listen(signal, ({ subscribed, run }) => {
       if (subscribed) void this.#reload();
-      if (run) this.#onChange(run);
+      if (run && !run.inMap) this.#onChange(run);
     });
   }
 
@@ -34,12 +36,6 @@ export class RunList {
       (tree) => tree.runs.has(tree.rootId) && (!this.liveOnly || tree.live),
     );
     return shown.sort((a, b) => (a.rootId < b.rootId ? 1 : -1));
-  }
-
-  /** @param {boolean} liveOnly */
-  filter(liveOnly) {
-    this.liveOnly = liveOnly;
-    this.pager.first();
   }
 
   /** @param {Run} run */
@@ -79,7 +75,7 @@ export class RunList {
     const page = await call("ListRuns", request).finally(() => {
       this.#changedMeanwhile = undefined;
     });
-    if (request.pageToken !== this.pager.token || request.live !== this.liveOnly) return;
+    if (request.pageToken !== this.pager.token) return;
     const { runs = [], descendants = [], nextPageToken } = page;
     this.#trees = new Map(runs.map(({ runId }) => [runId, this.#trees.get(runId) ?? new Tree(runId)]));
     this.pager.arrive(nextPageToken);

@@ -3,6 +3,8 @@ import { Feed } from "../lib/feed.js";
 import { refresher } from "../lib/tasks.js";
 
 const PAGE = 50;
+/** How much of a running command's output is kept. */
+const OUTPUT_TAIL = 8000;
 const utf8 = new TextEncoder();
 
 /** @typedef {{runId: string, attemptId: string, seq: number, text: string, bytes: number}} Draft */
@@ -14,6 +16,8 @@ export class Transcript {
   loaded = false;
   /** The length of the whole transcript. */
   count = 0;
+  /** @type {Map<string, string>} What the command that each run is running has printed. */
+  outputs = new Map();
   /** The stretch wanted. Without an end, it follows the session. */
   #start = 0;
   #end = Infinity;
@@ -65,13 +69,23 @@ export class Transcript {
   }
 
   /** @param {LiveEvent} event */
-  #onEvent({ subscribed, messagesAdded, text, run }) {
+  #onEvent({ subscribed, messagesAdded, text, output, run }) {
+    if (output) this.#extendOutput(output);
+    if (run && run.phases?.at(-1)?.kind !== "PHASE_KIND_TOOLS") this.outputs.delete(run.runId);
     if (messagesAdded) this.count = Math.max(this.count, messagesAdded.messageCount ?? 0);
     if (subscribed || messagesAdded) void this.#fill();
     if (text) this.#extendDraft(text);
     const abandoned =
       run && run.runId === this.#draft?.runId && !["RUN_STATUS_RUNNING", "RUN_STATUS_OK"].includes(run.status);
     if (subscribed || abandoned) this.#draft = undefined;
+  }
+
+  /** @param {CommandOutput} piece */
+  #extendOutput({ runId, first, text = "" }) {
+    const lines = ((first ? "" : (this.outputs.get(runId) ?? "")) + text).replaceAll("\r\n", "\n").split("\n");
+    // What follows a carriage return overwrites its line.
+    const shown = lines.map((line) => line.slice(line.lastIndexOf("\r", line.length - 2) + 1));
+    this.outputs.set(runId, shown.join("\n").slice(-OUTPUT_TAIL));
   }
 
   /** @param {TextDelta} delta */

@@ -2,7 +2,7 @@ import { now } from "../lib/redraw.js";
 
 /** @typedef {{run: Run, depth: number, hasChildren: boolean}} Branch */
 
-/** A request and all that it caused. */
+/** A run and all that it caused. A map stands for its items, so those are in no tree but their own. */
 export class Tree {
   /** @type {Map<string, Run>} */
   runs = new Map();
@@ -15,10 +15,24 @@ export class Tree {
   }
 
   /**
+   * @param {Run} run
+   * @returns {Tree} One that has this run at its top.
+   */
+  static of(run) {
+    const tree = new Tree(run.runId);
+    tree.merge(run);
+    return tree;
+  }
+
+  /**
    * Events and reads overtake each other; the revision says which copy is newer.
    * @param {Run} run
    */
   merge(run) {
+    const parent = this.runs.get(run.parentRunId ?? "");
+    const isBelow = run.inMap ? parent && !parent.counts : run.rootRunId === this.rootId;
+    if (!isBelow && run.runId !== this.rootId) return;
+
     if ((run.revision ?? 0) >= (this.runs.get(run.runId)?.revision ?? 0)) this.runs.set(run.runId, run);
   }
 
@@ -38,7 +52,10 @@ export class Tree {
       return [{ run, depth, hasChildren: below.length > 0 }, ...shown.flatMap((child) => walk(child, depth + 1))];
     };
     const root = this.runs.get(this.rootId);
-    return root ? walk(root, 0) : [];
+    // A map that was started through the API lies below the call that started it, which has nothing to add.
+    const [only, ...others] = children.get(this.rootId) ?? [];
+    const top = root?.kind === "RUN_KIND_TOOL_CALL" && only?.counts && !others.length ? only : root;
+    return top ? walk(top, 0) : [];
   }
 }
 
@@ -64,5 +81,7 @@ export function lifespan(run) {
  */
 export function nameOf(run) {
   if (run.kind === "RUN_KIND_BRIDGE") return "bridge";
+  if (run.kind === "RUN_KIND_MAP") return run.label || "map";
+  if (run.kind === "RUN_KIND_PROCESS") return "background";
   return run.label || run.agentId;
 }

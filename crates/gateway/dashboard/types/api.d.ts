@@ -4,6 +4,7 @@
 interface Usage {
   modelCalls?: number;
   inputTokens?: string;
+  cachedTokens?: string;
   outputTokens?: string;
   usd?: number;
   unpricedCalls?: number;
@@ -31,6 +32,18 @@ interface Run {
   approvals?: Approval[];
   origin?: string;
   revision?: number;
+  receipt?: Receipt;
+  resumesRunId?: string;
+  resumedByRunId?: string;
+  fromStart?: boolean;
+  question?: string;
+  output?: string;
+  diff?: string;
+  counts?: MapCounts;
+  inMap?: boolean;
+  key?: string;
+  files?: StoredFile[];
+  jobId?: string;
   finally?: FinallyStep[];
 }
 
@@ -56,6 +69,8 @@ interface Announcement {
   result?: string;
   error?: string;
   duration?: string;
+  receipt?: Receipt;
+  progress?: string;
   usage?: Usage;
   finally?: FinallyStep[];
 }
@@ -86,6 +101,8 @@ interface Message {
   skill?: { name: string; text?: string };
   notice?: { text?: string };
   summary?: { text?: string };
+  files?: { files?: StoredFile[] };
+  retraction?: object;
 }
 
 interface ModelMessage {
@@ -114,6 +131,7 @@ interface LiveEvent {
   run?: Run;
   messagesAdded?: { messageCount?: number };
   text?: TextDelta;
+  output?: CommandOutput;
 }
 
 interface TextDelta {
@@ -169,6 +187,102 @@ interface Pairing {
   approved?: boolean;
 }
 
+interface Receipt {
+  toolCalls?: number;
+  files?: string[];
+  moreFiles?: boolean;
+  commands?: { command?: string; exitCode?: number }[];
+  commandCount?: number;
+  interrupted?: string[];
+  verified?: boolean;
+  branch?: string;
+}
+
+interface MapCounts {
+  total?: number;
+  ok?: number;
+  failed?: number;
+  cancelled?: number;
+  running?: number;
+  wanted?: number;
+}
+
+interface MapResult {
+  index?: number;
+  item?: string;
+  status: string;
+  runId?: string;
+  reply?: string;
+  error?: string;
+}
+
+interface StoredFile {
+  name: string;
+  mediaType?: string;
+  fileId: string;
+  size?: string;
+}
+
+interface CommandOutput {
+  runId: string;
+  text?: string;
+  first?: boolean;
+}
+
+interface RunFilter {
+  live?: boolean;
+  tree?: boolean;
+  query?: string;
+  status?: string;
+  agentId?: string;
+  key?: string;
+  since?: string;
+  until?: string;
+}
+
+interface UsageRow {
+  day: string;
+  key?: string;
+  agentId?: string;
+  model?: string;
+  usage: Usage;
+}
+
+interface Job {
+  jobId: string;
+  name?: string;
+  enabled?: boolean;
+  agentId: string;
+  schedule: string;
+  message?: string;
+  repliesTo?: string;
+  nextTime?: string;
+  next?: string[];
+  history?: { dueTime: string; runId?: string; status: string; note?: string }[];
+}
+
+interface Prompt {
+  model: string;
+  contextWindow: string;
+  parts?: PromptPart[];
+  body?: string;
+  summarises?: boolean;
+}
+
+interface PromptPart {
+  kind: string;
+  name: string;
+  text?: string;
+  bytes?: number;
+}
+
+/** From the dashboard's own call, which is not in the protos. */
+interface MarkdownStep {
+  open?: [tag: string, value: string];
+  text?: string;
+  close?: object;
+}
+
 type PageRequest = { pageSize: number; pageToken: string };
 type PageEnd = { nextPageToken?: string };
 
@@ -179,9 +293,22 @@ interface Calls {
     { runId?: string; reply?: string; error?: string },
   ];
   GetRun: [{ runId: string; tree?: boolean }, { run: Run; descendants?: Run[] }];
-  ListRuns: [PageRequest & { live: boolean; tree: boolean }, PageEnd & { runs?: Run[]; descendants?: Run[] }];
+  ListRuns: [PageRequest & RunFilter, PageEnd & { runs?: Run[]; descendants?: Run[] }];
   CancelRun: [{ runId: string }, object];
   SteerRun: [{ runId: string; message: string; requestId: string }, object];
+  ResumeRun: [
+    { runId: string; model?: string; fromStart?: boolean; requestId: string; timeoutSeconds: number },
+    { runId: string },
+  ];
+  ListMapResults: [PageRequest & { runId: string; failed: boolean }, PageEnd & { results?: MapResult[] }];
+  GetFile: [{ sessionKey: string; fileId: string }, { content?: string }];
+  GetPrompt: [{ sessionKey: string }, Prompt];
+  GetUsage: [{ days: number }, { rows?: UsageRow[] }];
+  ListKeys: [object, { keys?: { name: string }[] }];
+  ListJobs: [PageRequest, PageEnd & { jobs?: Job[] }];
+  UpdateJob: [{ jobId: string; job: string }, object];
+  RunJob: [{ jobId: string }, object];
+  Markdown: [{ text: string }, MarkdownStep[]];
   GetSession: [{ sessionKey: string }, { session: Session }];
   ListSessions: [PageRequest & { agentId: string; includeArchived: boolean }, PageEnd & { sessions?: Session[] }];
   ListMessages: [

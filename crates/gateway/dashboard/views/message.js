@@ -1,25 +1,34 @@
-// One entry of a transcript. Whatever a model, a tool or a person wrote is shown as it is, as text.
+// One entry of a transcript.
 
 import { h } from "../lib/dom.js";
-import { cost, counted, duration, joined, moment, tokens } from "../lib/format.js";
-import { redraw } from "../lib/redraw.js";
+import { cost, duration, joined, moment, tokens } from "../lib/format.js";
 import { link } from "../lib/route.js";
-import { icon, statusBadge } from "./parts.js";
-
-/** A message may be 16 MiB, so the rest of a long one is drawn on request. */
-const PREVIEW_LENGTH = 4000;
-
-/** @type {WeakSet<object>} */
-const shownWhole = new WeakSet();
+import { filesView } from "./files.js";
+import { statusBadge } from "./parts.js";
+import { finallyView, receiptView } from "./receipt.js";
+import { disclosure, PREVIEW_LENGTH, proseView, textView } from "./text.js";
 
 /**
  * @param {Message} message
  * @param {Map<ToolCall, ToolResult>} results
+ * @param {Transcript} transcript
  * @returns {Child}
  */
-export function messageView(message, results) {
-  const { user, agent, model, toolResult, announcement, skill, notice, summary } = message;
+export function messageView(message, results, transcript) {
+  const { user, agent, model, toolResult, announcement, skill, notice, summary, files, retraction } = message;
   const time = moment(message.createTime);
+  if (files) return filesView(transcript.sessionKey, files.files);
+  if (retraction) return h("p.activity", {}, "The attempt above is set aside, and its task is done again.");
+  if (agent && isCheck(message)) {
+    const round =
+      transcript.messages.filter((other) => isCheck(other) && other.runId === message.runId).indexOf(message) + 1;
+    const badge = h("span.badge", { "data-status": "error" }, "sent back");
+    return entry(
+      "report",
+      [h("strong", {}, `Verify, round ${round}`), badge, time],
+      h("div.output", {}, textView(agent.text, agent)),
+    );
+  }
   if (model) return modelView(model, time, results);
   if (user) return entry("incoming", [h("strong", {}, user.sender || "User"), time], textView(user.text, user));
   if (agent) {
@@ -42,31 +51,11 @@ export function messageView(message, results) {
 }
 
 /**
- * @param {string | undefined} text
- * @param {object} owner What the text belongs to, by which "show all" is remembered.
- * @returns {Child}
+ * @param {Message} message
+ * @returns {boolean}
  */
-export function textView(text, owner) {
-  if (!text) return undefined;
-  if (text.length <= PREVIEW_LENGTH || shownWhole.has(owner)) return [h("p.text", { dir: "auto" }, text)];
-  const showAll = () => {
-    shownWhole.add(owner);
-    redraw();
-  };
-  return [
-    h("p.text", { dir: "auto" }, `${clipped(text, PREVIEW_LENGTH)}…`),
-    h("button.more", { onclick: showAll }, `Show all ${counted(text.length, "character")}`),
-  ];
-}
-
-/**
- * @param {FinallyStep} step
- * @returns {View}
- */
-export function finallyView(step) {
-  const outcome = step.exitCode === undefined ? "no exit code" : `exit ${step.exitCode}`;
-  const badge = h("span.badge", { "data-status": step.exitCode === 0 ? "ok" : "error" }, outcome);
-  return disclosure("finally", step.command, badge, h("p.text", {}, step.command), textView(step.output, step));
+function isCheck(message) {
+  return message.agent?.kind === "AGENT_MESSAGE_KIND_CHECK";
 }
 
 /**
@@ -79,7 +68,7 @@ function modelView(model, time, results) {
   return entry(
     "model",
     [h("strong", {}, model.model), joined(time, tokens(model.usage), cost(model.usage))],
-    textView(model.text, model),
+    proseView(model.text, model),
     model.toolCalls?.map((call) => toolView(call, results.get(call))),
     !model.text && !model.toolCalls && h("p.muted", {}, "No reply."),
     model.truncated && h("p.problem", {}, "The model was stopped by its output limit."),
@@ -101,8 +90,9 @@ function announcementView(announcement, time) {
       statusBadge(status),
       joined(time, took, tokens(usage), cost(usage)),
     ],
-    textView(announcement.result, announcement),
+    proseView(announcement.result || announcement.progress, announcement),
     announcement.error && h("p.problem", {}, announcement.error),
+    receiptView(announcement.receipt),
     announcement.finally?.map(finallyView),
   );
 }
@@ -146,25 +136,4 @@ function gist(json = "") {
  */
 function entry(kind, byline, ...body) {
   return h(`article.message.${kind}`, {}, h("header.muted", {}, byline), body);
-}
-
-/**
- * @param {string} name
- * @param {string | undefined} hint
- * @param {Child} badge
- * @param {...Child} body
- * @returns {View}
- */
-function disclosure(name, hint, badge, ...body) {
-  const line = [icon("chevron"), h("strong", {}, name), h("span.grow.muted", {}, clipped(hint ?? "", 200)), badge];
-  return h("details.tool", {}, h("summary", {}, line), body);
-}
-
-/**
- * @param {string} text
- * @param {number} length
- * @returns {string} Its start, without half a character at the end.
- */
-function clipped(text, length) {
-  return text.slice(0, length).replace(/\p{Surrogate}$/u, "");
 }

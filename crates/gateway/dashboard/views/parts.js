@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { word } from "../lib/format.js";
-import { link } from "../lib/route.js";
+import { choose, link, query } from "../lib/route.js";
 
 const ICONS = {
   chevron: "M6 4l4 4-4 4",
@@ -97,4 +97,61 @@ export function pagerView(pager) {
     h("button", { disabled: !pager.token, onclick: () => pager.previous() }, "Previous"),
     h("button", { disabled: !pager.hasNext, onclick: () => pager.next() }, "Next"),
   );
+}
+
+/**
+ * @template Item
+ * @param {string} title
+ * @param {string} whenEmpty
+ * @param {Item[]} items
+ * @param {keyof Item | undefined} identity
+ * @param {Record<string, (item: Item) => Child>} columns
+ * @returns {View}
+ */
+export function inventory(title, whenEmpty, items, identity, columns) {
+  const headings = Object.keys(columns).map((name) => h("th.muted", {}, name));
+  const rows = items.map((item) => {
+    const cells = Object.values(columns).map((cell) => h("td", {}, cell(item)));
+    return h("tr", { key: identity && String(item[identity]) }, cells);
+  });
+  const table = h("table", {}, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, rows));
+  return h(
+    "section.inventory",
+    {},
+    h("h2", {}, title),
+    h("div.card", {}, items.length ? table : h("p.muted", {}, whenEmpty)),
+  );
+}
+
+/**
+ * A list to choose from. The choice is kept in the address.
+ * @param {string} name
+ * @param {string} label
+ * @param {string[][]} choices Each is a value, and its words if those differ. The first stands for no choice.
+ * @returns {View}
+ */
+export function chooser(name, label, choices) {
+  const chosen = query().get(name) ?? "";
+  const all = choices.some(([value]) => value === chosen) ? choices : [...choices, [chosen]];
+  /** @param {{target: HTMLSelectElement}} change */
+  const onchange = ({ target }) => choose({ [name]: target.value });
+  const options = all.map(([value, words]) =>
+    h("option", { key: value, value, selected: value === chosen }, words ?? value),
+  );
+  return h("select", { "aria-label": label, onchange }, options);
+}
+
+/**
+ * Like `chooser`, as a row of buttons.
+ * @param {string} name
+ * @param {string} label
+ * @param {[string, string][]} choices
+ * @returns {View}
+ */
+export function switcher(name, label, choices) {
+  const chosen = query().get(name) ?? "";
+  const buttons = choices.map(([value, words]) =>
+    h("button", { type: "button", "aria-pressed": value === chosen, onclick: () => choose({ [name]: value }) }, words),
+  );
+  return h("div.switch", { role: "group", "aria-label": label }, buttons);
 }

@@ -9,30 +9,36 @@ import { act, oneAtATime } from "../lib/tasks.js";
 import { OpenRun } from "../state/open-run.js";
 import { Transcript } from "../state/transcript.js";
 import { isLive, lifespan, nameOf } from "../state/tree.js";
+import { attemptsView, resumeControls } from "./attempts.js";
 import { composer, sendAndOpen } from "./composer.js";
-import { finallyView, textView } from "./message.js";
+import { filesView } from "./files.js";
+import { mapItems } from "./map.js";
+import { diffView } from "./markdown.js";
 import { emptyState, facts, panel, statusBadge } from "./parts.js";
+import { finallyView, receiptView } from "./receipt.js";
+import { disclosure, proseView, textView } from "./text.js";
 import { timelineView } from "./timeline.js";
 import { transcriptView } from "./transcript.js";
 
 /** These runs call no model, so they have replies and no transcript. */
-const WITHOUT_TURNS = ["RUN_KIND_BRIDGE", "RUN_KIND_TOOL_CALL", "RUN_KIND_COMMAND"];
+const WITHOUT_TURNS = ["RUN_KIND_BRIDGE", "RUN_KIND_TOOL_CALL", "RUN_KIND_COMMAND", "RUN_KIND_MAP"];
 
 /**
- * @param {Feed} feed
+ * @param {Overview} overview
  * @param {AbortSignal} signal
  * @returns {(runId: string) => Child}
  */
-export function runPanel(feed, signal) {
+export function runPanel(overview, signal) {
   const open = oneAtATime(signal, (runId, lifetime) => {
-    const opened = new OpenRun(runId, feed, lifetime);
+    const opened = new OpenRun(runId, overview.feed, lifetime);
+    const items = mapItems(runId, overview.feed, lifetime);
     /** @type {Transcript | undefined} */
     let transcript;
     return () => {
       const { run } = opened;
       if (run && !WITHOUT_TURNS.includes(run.kind))
         transcript ??= new Transcript(run.sessionKey, run.endTime, lifetime);
-      return runView(opened, transcript);
+      return runView(opened, transcript, run?.counts && items(run, run.counts), overview.agents);
     };
   });
   return (runId) => open(runId)?.();
@@ -41,14 +47,23 @@ export function runPanel(feed, signal) {
 /**
  * @param {OpenRun} opened
  * @param {Transcript | undefined} transcript
+ * @param {Child} items Those of a map.
+ * @param {Agent[]} agents
  * @returns {View}
  */
-function runView({ run, tree, whole, missing }, transcript) {
+function runView({ run, tree, whole, missing, attempts }, transcript, items, agents) {
   if (missing) return panel("runs", h("h2"), emptyState("No such run", h("p", {}, "It may have been deleted.")));
   if (!run || !tree) return panel("runs", h("h2.muted", {}, "Loading…"));
   const cancel = () => act(() => call("CancelRun", { runId: run.runId }));
+  const output =
+    isLive(run) && (transcript?.outputs.get(run.runId) ?? (run.revision === whole?.revision && whole?.output));
+  const replyView = run.kind === "RUN_KIND_BRIDGE" ? proseView : textView;
   const ending = [
-    !transcript && whole?.replies?.map((reply) => h("article.message", {}, textView(reply, whole))),
+    !transcript && whole?.replies?.map((reply) => h("article.message", {}, replyView(reply, whole))),
+    output && h("div.output.live", {}, h("p.text", {}, output)),
+    filesView(run.sessionKey, whole?.files),
+    whole?.diff && disclosure("diff", whole.receipt?.branch, undefined, diffView(whole.diff)),
+    receiptView(isLive(run) ? run.receipt : whole?.receipt),
     whole?.finally?.map(finallyView),
     run.error && h("p.problem", {}, run.error),
     run.activity && !transcript?.draft && h("p.activity", {}, run.activity),
@@ -60,11 +75,17 @@ function runView({ run, tree, whole, missing }, transcript) {
       statusBadge(run.status),
       h("span.grow"),
       isLive(run) && h("button.danger", { onclick: cancel }, "Cancel run"),
+      resumeControls(run, agents),
     ],
     factsView(run),
-    timelineView(tree, run.runId),
-    transcript ? transcriptView(transcript, run.runId, ending) : h("div.scroll.messages", {}, ending),
-    transcript && replyBox(run),
+    attemptsView(attempts, run),
+    !items && timelineView(tree, run.runId),
+    items || (transcript ? transcriptView(transcript, run.runId, ending) : h("div.scroll.messages", {}, ending)),
+    [...tree.runs.values()]
+      .filter((other) => other.question)
+      .slice(0, 3)
+      .map(questionView),
+    !run.question && transcript && replyBox(run),
   );
 }
 
@@ -80,8 +101,27 @@ function factsView(run) {
     ["Used", tokens(run.totalUsage)],
     ["Cost", cost(run.totalUsage)],
     ["From", run.origin],
+    ["Key", run.key],
+    ["Part of", run.inMap && h("a", { href: link("runs", run.parentRunId) }, "the run above")],
     ["Session", h("a", { href: link("sessions", run.sessionKey), title: run.sessionKey }, run.sessionKey)],
   ]);
+}
+
+/**
+ * @param {Run} run One that waits for an answer.
+ * @returns {View}
+ */
+function questionView(run) {
+  /** @type {Deliver} */
+  const deliver = async (message, requestId) => {
+    await call("SteerRun", { runId: run.runId, message, requestId });
+  };
+  return h(
+    "div.question",
+    { key: run.runId },
+    h("p.text", {}, h("strong", {}, `${nameOf(run)} asks: `), run.question),
+    composer({ key: run.runId, prompt: "Answer the question", verb: "Answer", deliver }),
+  );
 }
 
 /**

@@ -3,11 +3,15 @@
 import { h } from "../lib/dom.js";
 import { cost, counted, duration, joined, moment, tokens, word } from "../lib/format.js";
 import { redraw } from "../lib/redraw.js";
-import { link } from "../lib/route.js";
+import { link, query } from "../lib/route.js";
+import { oneAtATime } from "../lib/tasks.js";
 import { RunList } from "../state/run-list.js";
+import { FILTERS, RunSearch } from "../state/run-search.js";
 import { lifespan, nameOf } from "../state/tree.js";
 import { composer, sendAndOpen } from "./composer.js";
-import { emptyState, icon, pagerView, statusDot } from "./parts.js";
+import { filtersView } from "./filters.js";
+import { mapSummary, progressBar } from "./map.js";
+import { emptyState, icon, pagerView, statusDot, switcher } from "./parts.js";
 import { runPanel } from "./run.js";
 
 /** The rows of a larger tree are drawn on request. */
@@ -18,40 +22,49 @@ const shownWhole = new WeakSet();
 
 /** @type {Page} */
 export function runsPage(overview, signal) {
-  const list = new RunList(overview.feed, signal);
-  const details = runPanel(overview.feed, signal);
-  return (openId) => [
-    h(
-      "section.list",
-      {},
-      h("header.bar", {}, h("h1", {}, "Runs"), filterView(list)),
-      h("div.scroll", {}, treesView(list, openId), pagerView(list.pager)),
-      chatBox(overview.agents),
-    ),
-    details(openId),
-  ];
+  const open = oneAtATime(signal, (key, lifetime) => {
+    const chosen = new URLSearchParams(key);
+    const isSearch = FILTERS.some((name) => chosen.has(name));
+    return isSearch
+      ? new RunSearch(chosen, overview.feed, lifetime)
+      : new RunList(chosen.has("live"), overview.feed, lifetime);
+  });
+  const details = runPanel(overview, signal);
+  return (openId) => {
+    const list = open(`?${query()}`);
+    return [
+      h(
+        "section.list",
+        {},
+        h(
+          "header.bar",
+          {},
+          h("h1", {}, "Runs"),
+          switcher("live", "Show", [
+            ["", "All"],
+            ["1", "In progress"],
+          ]),
+        ),
+        filtersView(overview),
+        list && h("div.scroll", {}, treesView(list, openId), pagerView(list.pager)),
+        chatBox(overview.agents),
+      ),
+      details(openId),
+    ];
+  };
 }
 
 /**
- * @param {RunList} list
- * @returns {View}
- */
-function filterView(list) {
-  /** @type {(label: string, liveOnly: boolean) => View} */
-  const choice = (label, liveOnly) =>
-    h("button", { "aria-pressed": list.liveOnly === liveOnly, onclick: () => list.filter(liveOnly) }, label);
-  return h("div.switch", { role: "group", "aria-label": "Show" }, choice("All", false), choice("In progress", true));
-}
-
-/**
- * @param {RunList} list
+ * @param {RunList | RunSearch} list
  * @param {string} openId
  * @returns {Child}
  */
 function treesView(list, openId) {
   const { trees } = list;
+  if (list.refusal) return h("p.problem", {}, list.refusal);
   if (trees.length) return trees.map((tree) => treeView(tree, openId));
   if (!list.loaded) return undefined;
+  if (list instanceof RunSearch) return emptyState("No run matches", h("p", {}, "Try fewer words or filters."));
   if (list.liveOnly) return emptyState("Nothing is in progress", h("p", {}, "New work shows here as it starts."));
   return emptyState(
     "No runs yet",
@@ -100,7 +113,7 @@ function rowView({ run, depth, hasChildren }, tree, openId) {
     if (!tree.folded.delete(run.runId)) tree.folded.add(run.runId);
     redraw();
   };
-  const state = run.activity || run.error || word(run.status);
+  const state = run.counts ? mapSummary(run, run.counts) : run.activity || run.error || word(run.status);
   return h(
     "a.row",
     {
@@ -124,6 +137,7 @@ function rowView({ run, depth, hasChildren }, tree, openId) {
         h("span.grow", {}, run.request),
         h("span.figure", {}, duration(end - start)),
       ),
+      run.counts && progressBar(run.counts),
       h(
         "span.line.muted",
         {},
@@ -131,6 +145,7 @@ function rowView({ run, depth, hasChildren }, tree, openId) {
           "span.grow",
           { "data-status": word(run.status) },
           state,
+          run.resumesRunId && h("span.muted", {}, run.fromStart ? " · redone" : " · resumed"),
           depth === 0 && h("span.muted", {}, ` · ${moment(run.createTime)}`),
         ),
         h("span.figure", {}, joined(run.model, tokens(run.totalUsage), cost(run.totalUsage))),

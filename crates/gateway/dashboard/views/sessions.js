@@ -4,19 +4,22 @@ import { call } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { cost, counted, joined, moment, tokens, word } from "../lib/format.js";
 import { notify } from "../lib/notices.js";
-import { link } from "../lib/route.js";
+import { link, query } from "../lib/route.js";
 import { oneAtATime } from "../lib/tasks.js";
 import { OpenSession, SessionList } from "../state/sessions.js";
 import { composer } from "./composer.js";
-import { emptyState, facts, pagerView, panel, statusBadge, statusDot } from "./parts.js";
+import { emptyState, facts, pagerView, panel, statusBadge, statusDot, switcher } from "./parts.js";
+import { promptPane } from "./prompt.js";
 import { transcriptView } from "./transcript.js";
 
 /** @type {Page} */
 export function sessionsPage(overview, signal) {
   const list = new SessionList(overview.feed, signal);
   const open = oneAtATime(signal, (sessionKey, lifetime) => new OpenSession(sessionKey, overview.feed, lifetime));
+  const prompt = oneAtATime(signal, (sessionKey, lifetime) => promptPane(sessionKey, overview.feed, lifetime));
   return (openKey) => {
     const opened = open(openKey);
+    const promptShown = prompt(query().get("view") === "prompt" ? openKey : "")?.();
     return [
       h(
         "section.list",
@@ -24,7 +27,7 @@ export function sessionsPage(overview, signal) {
         h("header.bar", {}, h("h1", {}, "Sessions"), filterView(list, overview.agents)),
         h("div.scroll", {}, rowsView(list.sessions, openKey), pagerView(list.pager)),
       ),
-      opened && sessionView(opened),
+      opened && sessionView(opened, promptShown),
     ];
   };
 }
@@ -102,9 +105,10 @@ function rowView({ sessionKey, label, agentId, status, messageCount = 0, model, 
 
 /**
  * @param {OpenSession} opened
+ * @param {Child} prompt Shown in place of the transcript.
  * @returns {View}
  */
-function sessionView({ session, missing, transcript }) {
+function sessionView({ session, missing, transcript }, prompt) {
   if (missing)
     return panel("sessions", h("h2"), emptyState("No such session", h("p", {}, "It may have been deleted.")));
   if (!session) return panel("sessions", h("h2.muted", {}, "Loading…"));
@@ -130,7 +134,15 @@ function sessionView({ session, missing, transcript }) {
       ],
       ["Parent", parentSessionKey && h("a", { href: link("sessions", parentSessionKey) }, parentSessionKey)],
     ]),
-    transcriptView(transcript, "", undefined),
+    h(
+      "div.views",
+      {},
+      switcher("view", "View", [
+        ["", "Transcript"],
+        ["prompt", "Next prompt"],
+      ]),
+    ),
+    prompt || transcriptView(transcript, "", undefined),
     status !== "SESSION_STATUS_ARCHIVED" &&
       composer({ key: sessionKey, prompt: "Write to this session", verb: "Send", deliver }),
   );

@@ -10,11 +10,19 @@ import { Overview } from "../state/overview.js";
 import { approvalsView } from "./approvals.js";
 import { iconButton, logo } from "./parts.js";
 import { runsPage } from "./runs.js";
+import { schedulesPage } from "./schedules.js";
 import { sessionsPage } from "./sessions.js";
 import { systemPage } from "./system.js";
+import { usagePage } from "./usage.js";
 
 /** @type {Record<string, Page>} */
-const PAGE_VIEWS = { runs: runsPage, sessions: sessionsPage, system: systemPage };
+const PAGE_VIEWS = {
+  runs: runsPage,
+  sessions: sessionsPage,
+  usage: usagePage,
+  schedules: schedulesPage,
+  system: systemPage,
+};
 
 /** @type {Record<string, string>} */
 const KEY_CAPS = { ArrowDown: "↓", ArrowUp: "↑", ArrowLeft: "←", ArrowRight: "→", Escape: "Esc" };
@@ -45,7 +53,7 @@ export function shell(signal) {
  * @returns {View}
  */
 function navigationView(current, connection) {
-  const tabs = PAGES.map((page) => h("a", { href: link(page), "aria-current": page === current && "page" }, page));
+  const tabs = PAGES.map((page) => h("a", { href: `#/${page}`, "aria-current": page === current && "page" }, page));
   return h(
     "header.top",
     {},

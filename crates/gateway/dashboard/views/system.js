@@ -1,4 +1,4 @@
-// The third page: runners, channels, undelivered messages, pairings and agents.
+// The system page: runners, channels, undelivered messages, pairings and agents.
 
 import { call } from "../lib/api.js";
 import { h } from "../lib/dom.js";
@@ -6,7 +6,7 @@ import { counted, joined, moment } from "../lib/format.js";
 import { link } from "../lib/route.js";
 import { act } from "../lib/tasks.js";
 import { System } from "../state/system.js";
-import { pagerView, statusBadge } from "./parts.js";
+import { inventory, pagerView, statusBadge } from "./parts.js";
 
 /** @typedef {(label: string, action: () => Promise<unknown>) => View} ActionButton */
 
@@ -52,7 +52,7 @@ function runnersView(runners, queueDepth) {
  * @returns {View}
  */
 function channelsView(channels) {
-  const none = "No bot is configured. Add channels.telegram or channels.discord to the config.";
+  const none = "No bot is configured. Add channels.telegram, discord or slack to the config.";
   return inventory("Channels", none, channels, undefined, {
     Bot: ({ platform, account, username }) => joined(`${platform}:${account}`, username),
     Connection: ({ health, error }) => [statusBadge(health), h("p.muted", {}, error)],
@@ -105,28 +105,4 @@ function agentsView(agents) {
     Fallbacks: (agent) => agent.fallbacks?.join(", "),
     Skills: (agent) => agent.skills?.map((skill) => `/${skill.name}`).join(" "),
   });
-}
-
-/**
- * @template Item
- * @param {string} title
- * @param {string} whenEmpty
- * @param {Item[]} items
- * @param {keyof Item | undefined} identity
- * @param {Record<string, (item: Item) => Child>} columns
- * @returns {View}
- */
-function inventory(title, whenEmpty, items, identity, columns) {
-  const headings = Object.keys(columns).map((name) => h("th.muted", {}, name));
-  const rows = items.map((item) => {
-    const cells = Object.values(columns).map((cell) => h("td", {}, cell(item)));
-    return h("tr", { key: identity && String(item[identity]) }, cells);
-  });
-  const table = h("table", {}, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, rows));
-  return h(
-    "section.inventory",
-    {},
-    h("h2", {}, title),
-    h("div.card", {}, items.length ? table : h("p.muted", {}, whenEmpty)),
-  );
 }

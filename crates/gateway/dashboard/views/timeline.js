@@ -15,6 +15,7 @@ const PHASES = {
   agents: "Waits for agents",
   approval: "Waits for approval",
   backoff: "Waits to retry",
+  question: "Waits for an answer",
 };
 
 /** @typedef {{start: number, end: number}} Span */
@@ -32,18 +33,14 @@ export function timelineView(tree, openId) {
   const axis = runs
     .map(lifespan)
     .reduce((a, b) => ({ start: Math.min(a.start, b.start), end: Math.max(a.end, b.end) }));
-  const usages = runs.map((run) => run.usage);
+  // The top's total has what a map's items used too.
+  const usage = tree.runs.get(tree.rootId)?.totalUsage;
   const lanes = branches.filter(({ run }, index) => index < MOST_LANES || run.runId === openId);
   const legend = Object.entries(PHASES).filter(([kind]) => kinds.has(kind));
   return h(
     "details.timeline",
-    { open: true },
-    h(
-      "summary",
-      {},
-      "Timeline ",
-      h("span.muted", {}, joined(counted(runs.length, "run"), tokens(...usages), cost(...usages))),
-    ),
+    { open: !matchMedia("(width < 36rem)").matches },
+    h("summary", {}, "Timeline ", h("span.muted", {}, joined(counted(runs.length, "run"), tokens(usage), cost(usage)))),
     h(
       "div.lanes",
       {},

@@ -19,7 +19,11 @@ export function transcriptView(transcript, runId, ending) {
     .filter((message) => !message.toolResult || !shownWithCall.has(message.toolResult))
     .map((message) => {
       const elsewhere = !!runId && message.runId !== runId;
-      return h(elsewhere ? "div.elsewhere" : "div", { key: message.seq ?? 0 }, messageView(message, results));
+      return h(
+        elsewhere ? "div.elsewhere" : "div",
+        { key: message.seq ?? 0 },
+        messageView(message, results, transcript),
+      );
     });
   return h(
     "div.scroll.transcript",

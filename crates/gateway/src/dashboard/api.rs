@@ -37,7 +37,9 @@ macro_rules! routes {
 }
 
 pub(super) fn routes() -> Router {
-    baton_proto::gateway_calls!(routes).route("/StreamEvents", post(stream_events))
+    baton_proto::gateway_calls!(routes)
+        .route("/StreamEvents", post(stream_events))
+        .route("/Markdown", post(super::markdown::parse))
 }
 
 /// One event to a line. Any failure just ends the stream, since the page answers every end by reconnecting.

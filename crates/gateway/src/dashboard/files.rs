@@ -3,7 +3,7 @@
 use axum::{Router, response::IntoResponse, routing::get};
 
 /// The page loads only its own files, talks only to the gateway, and cannot turn a string into markup or code.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; \
     trusted-types 'none'";
 
@@ -28,14 +28,16 @@ macro_rules! files {
 
 const FILES: &[File] = files! {
     "image/svg+xml" => ["icon.svg"],
-    "text/css" => ["styles/base.css", "styles/layout.css", "styles/runs.css", "styles/transcript.css"],
+    "text/css" => ["styles/base.css", "styles/figures.css", "styles/layout.css", "styles/markdown.css", "styles/runs.css", "styles/transcript.css"],
     "text/javascript" => [
         "main.js",
         "lib/api.js", "lib/dom.js", "lib/feed.js", "lib/format.js", "lib/keyboard.js", "lib/notices.js",
         "lib/redraw.js", "lib/route.js", "lib/tasks.js", "lib/theme.js", "lib/token.js",
-        "state/open-run.js", "state/overview.js", "state/pager.js", "state/run-list.js", "state/sessions.js",
+        "state/files.js", "state/markdown.js", "state/open-run.js", "state/overview.js", "state/pager.js", "state/reading.js", "state/run-list.js", "state/run-search.js", "state/sessions.js",
         "state/system.js", "state/transcript.js", "state/tree.js",
-        "views/approvals.js", "views/composer.js", "views/message.js", "views/parts.js", "views/run.js",
+        "views/approvals.js", "views/attempts.js", "views/composer.js", "views/files.js", "views/filters.js",
+        "views/map.js", "views/markdown.js", "views/prompt.js", "views/receipt.js", "views/schedules.js", "views/text.js",
+        "views/usage.js", "views/message.js", "views/parts.js", "views/run.js",
         "views/runs.js", "views/sessions.js", "views/shell.js", "views/sign-in.js", "views/system.js",
         "views/timeline.js", "views/transcript.js",
     ],

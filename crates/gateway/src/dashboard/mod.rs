@@ -2,6 +2,7 @@
 
 mod api;
 mod files;
+mod markdown;
 
 use axum::Router;
 

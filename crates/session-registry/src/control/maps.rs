@@ -74,19 +74,22 @@ impl Control {
         let policy = self.0.config.current().policy.clone();
         let reading = self.0.read(move |tables| {
             let items = tables.find_items(id, from, size as u32, only_failed)?;
+            let end = items.last().map_or(from, |(index, _)| index + 1);
+            let has_more = !tables.find_items(id, end, 1, only_failed)?.is_empty();
             let mut engine = Engine::new(tables, &policy, None);
             let run = engine.run(id)?;
-            let total = run
-                .map()
-                .ok_or_else(|| Reason::Invalid.refusal(format!("run {id} is no map; give the id that Map returned")))?
-                .total;
+            if run.map().is_none() {
+                return Err(Reason::Invalid
+                    .refusal(format!("run {id} is no map; give the id that Map returned"))
+                    .into());
+            }
             let mut page = pb::ListMapResultsResponse { run: Some(view::run_summary(run)), ..Default::default() };
             let mut bytes = 0;
             for (index, item) in items {
                 let result = engine.item_result(id, &item)?;
                 bytes += item.text.len() + 2 * result.reply.len();
                 page.results.push(row(index, item.text, result));
-                page.next_page_token = wire::text(Some(index + 1).filter(|next| *next < total));
+                page.next_page_token = wire::text(Some(index + 1).filter(|next| *next < end || has_more));
                 if bytes > PAGE_BYTES {
                     break;
                 }

@@ -6,6 +6,7 @@ mod completions;
 mod jobs;
 mod maps;
 mod messages;
+mod prompts;
 mod runs;
 mod sessions;
 mod system;
@@ -91,6 +92,7 @@ calls! {
         Write run_job(pb::RunJobRequest) -> pb::RunJobResponse = |it, request| it.fire_job(request);
         Read get_job(pb::GetJobRequest) -> pb::GetJobResponse = |it, request| it.one_job(request);
         Read list_jobs(pb::ListJobsRequest) -> pb::ListJobsResponse = |it, request| it.page_of_jobs(request);
+        Operator get_prompt(pb::GetPromptRequest) -> pb::GetPromptResponse = |it, request| it.prompt(request);
         Operator call_hook(internal::CallHookRequest) -> internal::CallHookResponse = |it, request| it.take_hook(request);
         Operator add_pairing(pb::AddPairingRequest) -> pb::AddPairingResponse = |it, request| operator::add_pairing(&it.0, request);
         Operator list_runners(pb::ListRunnersRequest) -> pb::ListRunnersResponse = |it, _| it.runners();

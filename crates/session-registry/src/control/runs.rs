@@ -2,15 +2,19 @@
 
 use std::time::Duration;
 
-use baton_domain::{Origin, RunId};
-use baton_proto::{parse_optional, v1 as pb, wire};
-use baton_store::{RunQuery, Tables};
+use baton_domain::{Ending, Origin, RunId, text::fold};
+use baton_proto::{WireError, parse_optional, v1 as pb, wire};
+use baton_store::{RunQuery, Standing, Tables};
 use baton_transitions::Run;
 use tonic::Status;
 
 use super::{Control, page_size, view};
 
 const ITEMS_SHOWN: usize = 200;
+
+/// The limits of a search.
+const SEARCH_WORDS: usize = 10;
+const SEARCH_BYTES: usize = 1000;
 
 impl Control {
     pub(super) async fn load_run(&self, id: RunId) -> Result<Run, Status> {
@@ -35,13 +39,7 @@ impl Control {
 
     pub(super) async fn page_of_runs(&self, request: pb::ListRunsRequest) -> Result<pb::ListRunsResponse, Status> {
         let size = page_size(request.page_size, 50);
-        let query = RunQuery {
-            session: self.optional_session("session_key", &request.session_key)?,
-            principal: self.scope(),
-            live: request.live,
-            before: parse_optional("page_token", &request.page_token)?,
-            limit: size + 1,
-        };
+        let query = RunQuery { limit: size + 1, ..self.read_query(&request).await? };
         let outputs = self.0.outputs.clone();
         self.0
             .read(move |tables| {
@@ -64,6 +62,30 @@ impl Control {
                 Ok(page)
             })
             .await
+    }
+
+    async fn read_query(&self, request: &pb::ListRunsRequest) -> Result<RunQuery, Status> {
+        let words: Vec<_> = request.query.split_whitespace().take(SEARCH_WORDS + 1).collect();
+        if words.len() > SEARCH_WORDS || request.query.len() > SEARCH_BYTES {
+            let remedy = format!("search for at most {SEARCH_WORDS} words, of {SEARCH_BYTES} bytes together");
+            return Err(WireError::Invalid("query", remedy).into());
+        }
+        Ok(RunQuery {
+            session: self.optional_session("session_key", &request.session_key)?,
+            parent: match request.parent_run_id.as_str() {
+                "" => None,
+                id => Some(self.run_id("parent_run_id", id).await?),
+            },
+            principal: self.account(&request.key)?,
+            agent: parse_optional("agent_id", &request.agent_id)?,
+            live: request.live,
+            standing: standing(request.status()),
+            words: words.into_iter().map(fold).collect(),
+            since: request.since.map(wire::read_time),
+            until: request.until.map(wire::read_time),
+            before: parse_optional("page_token", &request.page_token)?,
+            limit: 0,
+        })
     }
 
     pub(super) async fn await_run(&self, request: pb::WaitRunRequest) -> Result<pb::WaitRunResponse, Status> {
@@ -106,4 +128,18 @@ impl Control {
 fn descendants(tables: &mut Tables, id: RunId, is_request: bool, items: usize) -> baton_store::Result<Vec<pb::Run>> {
     let summary = |run| view::run_summary(&run);
     if is_request { tables.runs_under(id, items, summary) } else { tables.runs_below(id, summary) }
+}
+
+fn standing(status: pb::RunStatus) -> Option<Standing> {
+    use pb::RunStatus as Asked;
+    Some(match status {
+        Asked::Unspecified => return None,
+        Asked::Queued => Standing::Live(|run| view::run_status(run) == Asked::Queued),
+        Asked::Running => Standing::Live(|run| view::run_status(run) == Asked::Running),
+        Asked::Waiting => Standing::Live(|run| view::run_status(run) == Asked::Waiting),
+        Asked::Ok => Standing::Ended(Ending::Ok),
+        Asked::Error => Standing::Ended(Ending::Error),
+        Asked::Timeout => Standing::Ended(Ending::Timeout),
+        Asked::Cancelled => Standing::Ended(Ending::Cancelled),
+    })
 }

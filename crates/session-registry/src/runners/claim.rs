@@ -102,6 +102,7 @@ impl Connection {
             Some(Message::Drain(_)) => self.stream.drain(),
             Some(Message::Text(delta)) => self.pass_on(delta).await,
             Some(Message::Output(output)) => self.pass_on_output(output).await,
+            Some(Message::Previewed(answer)) => self.stream.answer(answer),
             Some(Message::Hello(_)) | None => {}
         }
     }

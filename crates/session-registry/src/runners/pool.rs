@@ -1,7 +1,7 @@
 //! The runners that are connected to this replica, and their free slots.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicU32, Ordering::SeqCst},
@@ -10,9 +10,10 @@ use std::{
 };
 
 use baton_domain::{RunnerId, Timestamp};
+use baton_proto::{registry::v1::Previewed, v1::Message};
 use baton_transitions::{Assignment, Lease};
-use parking_lot::RwLock;
-use tokio::sync::{Notify, mpsc};
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{Notify, mpsc, oneshot};
 
 /// Room on a stream for revocations, beside one turn per slot.
 const REVOCATIONS: usize = 4096;
@@ -27,6 +28,8 @@ pub(crate) type BrokenStream = (RunnerId, u32);
 pub(super) enum Order {
     Work(Box<Assignment>),
     Stop(Lease),
+    /// It says what this turn would send, with this transcript, under this id.
+    Preview(u64, Box<Assignment>, Vec<Message>),
 }
 
 pub(crate) struct Pool {
@@ -46,6 +49,9 @@ pub(super) struct Stream {
     /// It has missed renewals, so it may be frozen with its connection open.
     silent: AtomicBool,
     orders: mpsc::Sender<Order>,
+    /// The callers who wait for a preview.
+    previews: Mutex<HashMap<u64, oneshot::Sender<Previewed>>>,
+    last_preview: AtomicU32,
 }
 
 /// One free slot of one runner. It is free again if it is dropped unused.
@@ -62,8 +68,8 @@ impl Pool {
 
     pub(super) fn join(&self, runner: RunnerId, slots: u32, now: Timestamp) -> (Arc<Stream>, mpsc::Receiver<Order>) {
         let (orders, receiver) = mpsc::channel(slots as usize + REVOCATIONS);
-        let (credit, draining, silent) = Default::default();
-        let stream = Arc::new(Stream { runner, opened: now, credit, draining, silent, orders });
+        let (credit, draining, silent, previews, last_preview) = Default::default();
+        let stream = Arc::new(Stream { runner, opened: now, credit, draining, silent, orders, previews, last_preview });
         let mut streams = self.streams.write();
         // An earlier stream may be half open, and must get no more work.
         streams.retain(|other| other.runner != runner);
@@ -94,6 +100,25 @@ impl Pool {
                 return Some(FreeSlot { stream: stream.clone(), used: false });
             }
         }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.streams.read().is_empty()
+    }
+
+    /// Asks a runner what a turn would send. Gives nothing if its stream breaks.
+    pub(crate) async fn preview(&self, turn: Assignment, transcript: Vec<Message>) -> Option<Previewed> {
+        let (sender, answer) = oneshot::channel();
+        {
+            let streams = self.streams.read();
+            let stream = streams.iter().max_by_key(|stream| stream.free_slots())?;
+            let mut previews = stream.previews.lock();
+            previews.retain(|_, caller| !caller.is_closed());
+            let id = stream.last_preview.fetch_add(1, SeqCst).into();
+            previews.insert(id, sender);
+            stream.orders.try_send(Order::Preview(id, Box::new(turn), transcript)).ok()?;
+        }
+        answer.await.ok()
     }
 
     pub(crate) fn has_backlog(&self) -> bool {
@@ -141,6 +166,12 @@ impl Pool {
 impl Stream {
     pub(super) fn drain(&self) {
         self.draining.store(true, SeqCst);
+    }
+
+    pub(super) fn answer(&self, previewed: Previewed) {
+        if let Some(caller) = self.previews.lock().remove(&previewed.id) {
+            caller.send(previewed).ok();
+        }
     }
 
     fn free_slots(&self) -> u32 {

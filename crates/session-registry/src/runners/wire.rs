@@ -26,6 +26,9 @@ pub(super) fn order(order: Order) -> pb::ClaimResponse {
     let message = match order {
         Order::Work(assignment) => Message::Turn(turn(*assignment)),
         Order::Stop(revoked) => Message::Revoke(lease(revoked)),
+        Order::Preview(id, assignment, messages) => {
+            Message::Preview(pb::Preview { id, turn: Some(turn(*assignment)), messages })
+        }
     };
     pb::ClaimResponse { message: Some(message) }
 }

@@ -56,7 +56,7 @@ pub(crate) trait Sql {
     fn open_ledger(&mut self) -> Result<&'static str>;
 
     /// The column types that migrations' placeholders stand for.
-    fn types(&self) -> [(&'static str, &'static str); 3];
+    fn types(&self) -> [(&'static str, &'static str); 4];
 }
 
 /// One row of a result.

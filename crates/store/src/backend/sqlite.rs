@@ -270,8 +270,13 @@ impl Sql for Sqlite {
         Ok("migrations")
     }
 
-    fn types(&self) -> [(&'static str, &'static str); 3] {
-        [("{bytes}", "BLOB"), ("{key}", "TEXT"), ("{serial}", "INTEGER PRIMARY KEY AUTOINCREMENT")]
+    fn types(&self) -> [(&'static str, &'static str); 4] {
+        [
+            ("{bytes}", "BLOB"),
+            ("{key}", "TEXT"),
+            ("{serial}", "INTEGER PRIMARY KEY AUTOINCREMENT"),
+            ("{clustered}", "WITHOUT ROWID"),
+        ]
     }
 }
 

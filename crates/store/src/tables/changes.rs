@@ -41,6 +41,9 @@ impl Tables<'_> {
             let sql = "INSERT INTO announcements VALUES ($1, $2, $3, $4)";
             self.sql.execute(sql, params![session, *number, changes.at, encode(announcement)?])?;
         }
+        for row in changes.ended.iter().filter_map(|id| changes.runs.get(id)) {
+            self.index_run(&row.value)?;
+        }
         changes.items.iter().try_for_each(|((map, number), item)| self.write_item(*map, *number, item))?;
         changes.spending.iter().try_for_each(|charge| self.add_charge(charge))?;
         changes.changed_runs().try_for_each(|run| self.note_typing(run))?;

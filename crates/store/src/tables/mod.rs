@@ -11,6 +11,7 @@ mod queue;
 mod retention;
 mod runners;
 mod runs;
+mod search;
 mod sessions;
 mod snapshot;
 mod spending;
@@ -22,7 +23,7 @@ pub use bots::{BotHealth, BotLease, BotReport};
 pub use outbox::OutboxItem;
 pub use queue::Queued;
 pub use runners::Runner;
-pub use runs::RunQuery;
+pub use search::{RunQuery, Standing};
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 

@@ -4,9 +4,8 @@ use std::{collections::BTreeSet, time::Duration};
 
 use baton_domain::{RunId, SessionKey, Timestamp, policy::Expiring};
 use baton_transitions::Snapshot;
-use uuid::Builder;
 
-use super::{Tables, sessions::session_key, uuid};
+use super::{Tables, search::first_id_at, sessions::session_key, uuid};
 use crate::{Result, backend::params};
 
 /// An ended lease is kept this long, in case a run is given to its runner just as it ends.
@@ -26,14 +25,14 @@ impl Tables<'_> {
     /// Removes up to `limit` runs that ended before `cutoff`, and returns how many. Their sessions lose the
     /// announcements of that age. Only if everything expires do they lose the old entries that no model sees any more.
     pub fn remove_old_runs(&mut self, what: Expiring, cutoff: Timestamp, limit: usize) -> Result<usize> {
-        // Ids sort by time, so the primary key finds the old runs.
-        let newest = Builder::from_unix_timestamp_millis(cutoff.0.try_into().unwrap_or(0), &[0; 10]).into_uuid();
+        let newest = first_id_at(cutoff);
         let sql =
             "SELECT session, id FROM runs WHERE id < $1 AND ended_at < $2 AND busy_for IS NULL ORDER BY id LIMIT $3";
         let old =
             self.rows(sql, params![newest, cutoff, limit], |row| Ok((session_key(row)?, RunId(uuid(row, 1)?))))?;
         for (_, id) in &old {
             self.sql.execute("DELETE FROM runs WHERE id = $1", params![*id])?;
+            self.sql.execute("DELETE FROM run_index WHERE id = $1", params![*id])?;
             self.sql.execute("DELETE FROM blobs WHERE run = $1", params![*id])?;
             self.sql.execute("DELETE FROM items WHERE run = $1", params![*id])?;
         }

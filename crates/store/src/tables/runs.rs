@@ -1,9 +1,9 @@
 //! Runs, and the queue and timers among them.
 
-use baton_domain::{Principal, RunId, SessionKey};
+use baton_domain::RunId;
 use baton_transitions::{Row, Run, Wait};
 
-use super::{Select, Tables, doc, uuid};
+use super::{Tables, doc, uuid};
 use crate::{
     Result, RowId,
     backend::{self, Value, params},
@@ -12,21 +12,6 @@ use crate::{
 
 /// The most runs of one tree that are listed.
 const TREE: usize = 2000;
-
-/// Which runs to list.
-#[derive(Debug, Clone, Default)]
-pub struct RunQuery {
-    /// This session's. Absent: the requests from outside.
-    pub session: Option<SessionKey>,
-    /// Only this principal's.
-    pub principal: Option<Principal>,
-    /// Only those that have not ended.
-    pub live: bool,
-    /// Only those older than this one.
-    pub before: Option<RunId>,
-    /// The most to return.
-    pub limit: usize,
-}
 
 impl Tables<'_> {
     pub(super) fn write_run(&mut self, row: &Row<Run>) -> Result<()> {
@@ -54,23 +39,6 @@ impl Tables<'_> {
                  principal, in_map)
                    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)";
         self.sql.execute(sql, params)
-    }
-
-    /// Runs, newest first, each as `keep` reduces it.
-    pub fn runs<T>(&mut self, query: &RunQuery, keep: impl Fn(Run) -> T) -> Result<Vec<T>> {
-        let mut select = Select::new("SELECT doc, id FROM runs");
-        select.and("session = ?", query.session.as_ref());
-        select.of(query.principal.as_ref());
-        select.and("id < ?", query.before);
-        for (applies, condition) in
-            [(query.session.is_none(), "AND root IS NULL"), (query.live, "AND ended_at IS NULL")]
-        {
-            if applies {
-                select.push(condition, Vec::new());
-            }
-        }
-        select.push("ORDER BY id DESC LIMIT ?", params![query.limit]);
-        self.rows(&select.sql, select.params, |row| run(row).map(&keep))
     }
 
     /// The runs that a request from outside caused, oldest first, each as `keep` reduces it. Of those that work for

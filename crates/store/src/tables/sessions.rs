@@ -48,9 +48,9 @@ impl Tables<'_> {
 
     pub(super) fn remove_session(&mut self, key: &SessionKey) -> Result<()> {
         self.sql.execute("DELETE FROM blobs WHERE run = $1", params![Session::file_owner(key)])?;
-        for table in ["blobs", "items"] {
+        for (table, run) in [("blobs", "run"), ("items", "run"), ("run_index", "id")] {
             self.sql.execute(
-                &format!("DELETE FROM {table} WHERE run IN (SELECT id FROM runs WHERE session = $1)"),
+                &format!("DELETE FROM {table} WHERE {run} IN (SELECT id FROM runs WHERE session = $1)"),
                 params![key],
             )?;
         }

@@ -13,7 +13,7 @@ pub use fit::{Fit, Plan};
 pub use marks::undated;
 pub use summary::Piece;
 pub use transcript::Transcript;
-pub use view::{View, retell};
+pub use view::{IMAGE_BYTES, View, retell};
 
 #[cfg(test)]
 mod tests;

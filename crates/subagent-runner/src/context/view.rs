@@ -19,7 +19,7 @@ const INPUTS_PER_GROUP: usize = 32;
 const FRAMING: usize = 16;
 
 /// An image takes about as many tokens as a text of this size.
-const IMAGE_BYTES: usize = 6400;
+pub const IMAGE_BYTES: usize = 6400;
 
 /// Providers refuse a call without a result, now and in every later turn.
 const NO_RESULT: &str = r#"{"status":"interrupted","error":"No result was stored, so the outcome is unknown."}"#;

@@ -50,6 +50,8 @@ pub struct Recipe {
 pub struct Prompt {
     pub recipe: Recipe,
     pub system: String,
+    /// The length of each section of `system`. A blank line lies between two.
+    section_lengths: Vec<usize>,
     pub tools: Vec<ToolDefinition>,
     /// The zone in which the model is told the time.
     pub zone: TimeZone,
@@ -107,7 +109,23 @@ impl Prompt {
         let (system, tools) = (sections.join("\n\n"), reader.tools());
         let zone = recipe.config.time_zone.clone().unwrap_or_else(TimeZone::system);
         let size = |tool: &ToolDefinition| tool.name.len() + tool.description.len() + tool.parameters.as_str().len();
-        Some(Self { size: system.len() + tools.iter().map(size).sum::<usize>(), recipe, system, tools, zone })
+        Some(Self {
+            size: system.len() + tools.iter().map(size).sum::<usize>(),
+            section_lengths: sections.iter().map(String::len).collect(),
+            recipe,
+            system,
+            tools,
+            zone,
+        })
+    }
+
+    /// The sections of the system prompt, in order.
+    pub fn sections(&self) -> impl Iterator<Item = &str> {
+        self.section_lengths.iter().scan(0, |start, length| {
+            let section = &self.system[*start..*start + length];
+            *start += length + "\n\n".len();
+            Some(section)
+        })
     }
 
     /// Whether a tool of this name exists, shown or not.

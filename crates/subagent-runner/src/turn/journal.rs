@@ -45,10 +45,8 @@ impl Journal {
         }
     }
 
-    /// Sets how the transcript tells the time of each request, and the place of each file.
     pub fn use_setting(&mut self, setting: &Setting) {
-        self.transcript.zone = setting.prompt.zone.clone();
-        self.transcript.inbox = setting.caller().inbox().unwrap_or_default();
+        setting.localise(&mut self.transcript);
     }
 
     /// Makes the transcript's newest images ready to be shown.

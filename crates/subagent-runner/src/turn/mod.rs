@@ -4,6 +4,7 @@ mod files;
 mod journal;
 mod output;
 mod outside;
+mod preview;
 mod progress;
 mod setting;
 mod thinking;
@@ -16,6 +17,7 @@ use baton_proto::registry::v1::{self as pb, commit_request::Outcome, directive::
 use futures::FutureExt;
 use tracing::{Instrument, field::Empty};
 
+pub use self::preview::preview;
 use self::{journal::Journal, setting::Setting, thinking::Thinker, tools::RunningTools};
 use crate::{pool::BusySlot, runner::Runner};
 

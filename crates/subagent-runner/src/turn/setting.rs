@@ -4,13 +4,14 @@ use std::{collections::HashSet, path::Path, sync::Arc, time::Duration};
 
 use baton_config::{Config, LiveConfig};
 use baton_domain::{BlobId, ModelRef, RunId, Seen, Seq, SessionKey, Thinking, policy::ToolRights, site::Site};
-use baton_models::Limits;
+use baton_models::{Limits, Message, Request};
 use baton_proto::{optional, parse, parse_optional, registry::v1 as pb, required};
 use baton_tools::Caller;
 use parking_lot::Mutex;
 
 use super::Failure;
 use crate::{
+    context::Transcript,
     prompt::{Prompt, Recipe, size_for},
     runner::Runner,
 };
@@ -90,6 +91,25 @@ impl Setting {
             models,
             limits,
         })
+    }
+
+    /// Sets how a transcript tells the time of each request, and the place of each file.
+    pub fn localise(&self, transcript: &mut Transcript) {
+        transcript.zone = self.prompt.zone.clone();
+        transcript.inbox = self.caller().inbox().unwrap_or_default();
+    }
+
+    /// What a model is asked so that it goes on with these messages.
+    pub fn request<'a>(&'a self, messages: &'a [Message<'a>]) -> Request<'a> {
+        Request {
+            system: &self.prompt.system,
+            messages,
+            tools: &self.prompt.tools,
+            thinking: self.thinking,
+            needs_price: false,
+            patient: self.in_map,
+            output_schema: self.output_schema.as_ref(),
+        }
     }
 
     /// The session, as its tools see it.

@@ -113,17 +113,9 @@ impl<'a> Thinker<'a> {
 
     async fn answer(&self, view: &View<'_>, order: &CallModel) -> Result<ModelReply, Verdict> {
         let CallModel { backoffs, needs_price, .. } = *order;
-        let Setting { runner, models, prompt, thinking, .. } = self.setting;
-        let messages = view.messages();
-        let request = Request {
-            system: &prompt.system,
-            messages: &messages,
-            tools: &prompt.tools,
-            thinking: *thinking,
-            needs_price,
-            patient: self.setting.in_map,
-            output_schema: self.setting.output_schema.as_ref().filter(|_| self.constrains),
-        };
+        let Setting { runner, models, prompt, output_schema, .. } = self.setting;
+        let (messages, output_schema) = (view.messages(), output_schema.as_ref().filter(|_| self.constrains));
+        let request = Request { needs_price, output_schema, ..self.setting.request(&messages) };
         let relay = Relay::default();
         let reply =
             Box::pin(runner.models.complete(&prompt.recipe.config, models, request, backoffs, |news| relay.hear(news)));

@@ -3,13 +3,14 @@
 use std::{path::PathBuf, time::Duration};
 
 use baton_domain::{
-    CallId, Entry, Folder, ModelRef, RunId, RunnerId, Seen, Seq, SessionKey, Step, Thinking, ToolCall, ToolOutput,
-    policy::{Sandbox, ToolRights},
+    CallId, Entry, Epoch, Folder, Folders, ModelRef, RunId, RunnerId, Seen, Seq, SessionKey, Step, Thinking, ToolCall,
+    ToolOutput,
+    policy::{Policy, Requester, Sandbox, ToolRights},
     site::Site,
 };
 
 use super::{actor::Actor, calls, corrections, model_chain, notes, results, rights, turn, typed};
-use crate::{CallState, Cause, Lease, Result, Source, Transaction, Wait};
+use crate::{CallState, Cause, Lease, Result, Source, Transaction, Wait, error::refuse};
 
 /// A run that loses this many runners in a row, without a commit between, is taken to be what kills them.
 const MOST_LOSSES: u32 = 5;
@@ -111,14 +112,10 @@ pub enum Action {
 /// Lends a run to a runner, unless it no longer waits for one.
 pub(crate) fn grant(tx: &mut Transaction, id: RunId, runner: RunnerId) -> Result<Option<Assignment>> {
     let Some(Wait::Runner(since)) = tx.find_run(id)?.and_then(|run| run.wait()) else { return Ok(None) };
-    let session = Actor::of(tx, id)?;
-    let (now, key, mut models) = (tx.now, session.key.clone(), model_chain(tx.policy, &session));
-    if let Some(chosen) = tx.run(id)?.agent().and_then(|agent| agent.chosen_model.as_ref()) {
-        models.retain(|model| model != chosen);
-        models.insert(0, chosen.clone());
-    }
-    let mut open_runs = session.live.clone();
-    open_runs.extend(results::attempts(tx, id)?.into_iter().skip(1));
+    let (now, session) = (tx.now, Actor::of(tx, id)?);
+    let chosen = tx.run(id)?.agent().and_then(|agent| agent.chosen_model.clone());
+    let mut assignment = Assignment::of(tx.policy, &session, chosen);
+    assignment.open_runs.extend(results::attempts(tx, id)?.into_iter().skip(1));
 
     tx.set_wait(id, Wait::Leased(runner, now))?;
     let run = tx.run_mut(id)?;
@@ -127,38 +124,85 @@ pub(crate) fn grant(tx: &mut Transaction, id: RunId, runner: RunnerId) -> Result
     let lease = Lease { run: id, epoch: run.attempts.epoch };
     let Source { root, session: root_session, folders, trace, in_map, .. } = run.source.clone();
     if let Some(turn) = run.turn_mut() {
-        turn.model = models.first().cloned();
+        turn.model = assignment.models.first().cloned();
     }
     if run.calls().is_empty() {
         corrections::deliver(tx, id)?;
     }
     start_cleared_calls(tx, id)?;
-    let prompt = rights::prompt(tx.policy, &session);
     Ok(Some(Assignment {
         lease,
-        open_runs,
         root,
         root_session,
-        subagent: prompt.subagent,
         in_map,
         output_schema: typed::schema(tx, id)?,
-        site: session.site.clone(),
-        named_folder: prompt.folder,
-        private: session.requester.is_private(),
-        skills: session.requester.skills.clone(),
-        models,
-        thinking: session.thinking.or(tx.policy.agent(key.agent()).and_then(|agent| agent.thinking)),
-        tools: prompt.tools,
-        sandbox: rights::sandbox(tx.policy, &session),
-        seen: session.seen.clone(),
-        folder: folders.of(key.agent()).cloned(),
+        folder: folders.of(session.key.agent()).cloned(),
         trace,
-        context_start: session.context_start,
-        compact_to: session.compact_to,
         waited: now.since(since),
         directive: directive(tx, lease, session.context_start)?,
-        session: key,
+        ..assignment
     }))
+}
+
+/// The assignment that a session's next turn would have, with a void lease. Nothing is changed.
+///
+/// The turn is taken to be for whoever asked last, and in their folders unless `folders` names some.
+pub(crate) fn preview(tx: &mut Transaction, key: &SessionKey, folders: &Folders) -> Result<Assignment> {
+    tx.agent(key.agent())?;
+    let session = tx.session_or_new(key)?;
+    if session.outsider.is_some() {
+        refuse!(NotAtWork, "an outside agent works in {key}, and writes its own prompts");
+    }
+    let run = session.turn.or(session.latest).map(|id| tx.find_run(id)).transpose()?.flatten();
+    let requester = run.map_or_else(Requester::operator, |run| run.source.requester.clone());
+    let folders = run.filter(|_| folders.is_empty()).map_or(folders, |run| &run.source.folders);
+    let folder = folders.of(key.agent()).cloned();
+    let chosen = run.filter(|run| !run.is_closed()).and_then(|run| run.agent()?.chosen_model.clone());
+    let output_schema = session.turn.map(|id| typed::schema(tx, id)).transpose()?.flatten();
+    let directive = Directive { length: session.length, ..Directive::default() };
+    Ok(Assignment {
+        folder,
+        output_schema,
+        directive,
+        ..Assignment::of(tx.policy, &Actor::new(session, requester), chosen)
+    })
+}
+
+impl Assignment {
+    /// The part that follows from the session alone. A `chosen` model is asked before the session's.
+    fn of(policy: &Policy, session: &Actor, chosen: Option<ModelRef>) -> Self {
+        let (prompt, mut models) = (rights::prompt(policy, session), model_chain(policy, session));
+        if let Some(chosen) = chosen {
+            models.retain(|model| *model != chosen);
+            models.insert(0, chosen);
+        }
+        let no_run = RunId(uuid::Uuid::nil());
+        Self {
+            lease: Lease { run: no_run, epoch: Epoch::default() },
+            open_runs: session.live.clone(),
+            session: session.key.clone(),
+            root: no_run,
+            root_session: session.key.clone(),
+            subagent: prompt.subagent,
+            in_map: false,
+            output_schema: None,
+            site: session.site.clone(),
+            named_folder: prompt.folder,
+            private: session.requester.is_private(),
+            skills: session.requester.skills.clone(),
+            models,
+            thinking: session.thinking.or(policy.agent(session.key.agent()).and_then(|agent| agent.thinking)),
+            tools: prompt.tools,
+            sandbox: rights::sandbox(policy, session),
+            seen: session.seen.clone(),
+            folder: None,
+            trace: None,
+            context_start: session.context_start,
+            compact_to: session.compact_to,
+            waited: Duration::ZERO,
+            directive: Directive::default(),
+        }
+    }
 }
 
 /// Whether the lease is the run's current one.

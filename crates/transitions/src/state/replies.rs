@@ -32,7 +32,7 @@ impl Replies {
     }
 
     /// The reply with this number, from 0.
-    pub(crate) fn get(&self, run: RunId, number: u32) -> Content {
+    pub fn get(&self, run: RunId, number: u32) -> Content {
         match self.first.get(number as usize) {
             Some(text) => text.clone().into(),
             None => Content::text_blob(blob_id(run, number)),

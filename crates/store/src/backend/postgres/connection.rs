@@ -179,9 +179,9 @@ impl Sql for Connection {
         ledger::open(self)
     }
 
-    fn types(&self) -> [(&'static str, &'static str); 3] {
+    fn types(&self) -> [(&'static str, &'static str); 4] {
         let serial = "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY";
-        [("{bytes}", "BYTEA"), ("{key}", "TEXT COLLATE \"C\""), ("{serial}", serial)]
+        [("{bytes}", "BYTEA"), ("{key}", "TEXT COLLATE \"C\""), ("{serial}", serial), ("{clustered}", "")]
     }
 }
 
