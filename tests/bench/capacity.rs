@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::ensure;
-use baton_proto::v1::{ListRunnersRequest, ListRunsRequest, SendRequest};
+use baton_proto::v1::{CreateJobRequest, ListRunnersRequest, ListRunsRequest, SendRequest};
 use baton_testkit::{
     model::{Gate, Reply},
     world::{World, eventually, http, until},
@@ -47,7 +47,7 @@ pub async fn idle(report: &mut Report) -> anyhow::Result<()> {
         starts.push(started.elapsed().as_secs_f64() * 1000.0);
         child.kill().await?;
     }
-    report.figure("Start until ready (ms)", Sample::new(starts, 0.0).median(), AtMost(100.0));
+    report.figure("Start until ready (ms)", Sample::new(starts, 0.0).median(), AtMost(50.0));
 
     let baton = world.up().await;
     delegation(&world.client).await?;
@@ -90,7 +90,7 @@ pub async fn in_flight(report: &mut Report) -> anyhow::Result<()> {
 }
 
 /// Each parent waits for a child, and the children for the one place under `maxConcurrent`.
-pub async fn waiting(report: &mut Report) -> anyhow::Result<()> {
+pub async fn waiting(report: &mut Report, parents: usize) -> anyhow::Result<()> {
     let world = work::world().await;
     world.configure(json!({"agents": {"defaults": {"subagents": {"maxConcurrent": 1, "runTimeoutSeconds": 0}}}}));
     let parked = Arc::new(tokio::sync::Semaphore::new(0));
@@ -108,9 +108,21 @@ pub async fn waiting(report: &mut Report) -> anyhow::Result<()> {
     };
     repeat(1000, &park).await?;
     let before = memory_mb(&baton)?;
-    repeat(100_000, &park).await?;
-    sleep(Duration::from_secs(2)).await;
-    report.figure("Memory added by 100,000 waiting parents (MB)", memory_mb(&baton)? - before, AtMost(50.0));
+    repeat(parents, &park).await?;
+    let job = json!({"schedule": {"kind": "every", "everyMs": 86_400_000}, "message": "Brief me."}).to_string();
+    let schedule = async || {
+        let request =
+            CreateJobRequest { job: job.clone(), session_key: work::request("").session_key, ..Default::default() };
+        Ok(world.client.grpc().create_job(request).await.map(drop)?)
+    };
+    repeat(parents / 10, schedule).await?;
+    sleep(IDLE).await;
+    let cpu_before = cpu_seconds(&baton)?;
+    sleep(3 * IDLE).await;
+    let (what, busy) =
+        (format!("{parents} waiting parents and {} jobs", parents / 10), cpu_seconds(&baton)? - cpu_before);
+    report.figure(&format!("Memory added by {what} (MB)"), memory_mb(&baton)? - before, AtMost(50.0));
+    report.figure("CPU with them (% of a core)", busy / (3 * IDLE).as_secs_f64() * 100.0, AtMost(1.0));
     let runners = world.client.grpc().list_runners(ListRunnersRequest {}).await?.into_inner().runners;
     let busy: u32 = runners.iter().map(|runner| runner.busy_slots).sum();
     report.figure("Slots that they hold, besides the one working child's", f64::from(busy) - 1.0, AtMost(0.0));
@@ -122,9 +134,10 @@ pub async fn overload(report: &mut Report, span: Duration) -> anyhow::Result<()>
     let world = work::world().await;
     let baton = world.up().await;
     let rate = 2.0 * measure(64, span, async || delegation(&world.client).await).await?.per_second;
-    let (refused, wrong, served) = (RefCell::new(0u32), RefCell::new(0u32), RefCell::new(0u32));
-    let call = async || match work::expect(&world.client, work::request(DELEGATE), 1).await {
-        Ok(()) => *served.borrow_mut() += 1,
+    let (refused, wrong) = (RefCell::new(0u32), RefCell::new(0u32));
+    let waits = RefCell::new(Vec::new());
+    let call = async |began: Instant| match work::expect(&world.client, work::request(DELEGATE), 1).await {
+        Ok(()) => waits.borrow_mut().push(began.elapsed().as_secs_f64()),
         Err(error) if error.downcast_ref().is_some_and(|s: &Status| s.code() == Code::ResourceExhausted) => {
             *refused.borrow_mut() += 1;
         }
@@ -139,7 +152,7 @@ pub async fn overload(report: &mut Report, span: Duration) -> anyhow::Result<()>
             Some(()) = calls.next() => continue,
         }
         while sent < rate * began.elapsed().as_secs_f64() {
-            calls.push(call());
+            calls.push(call(Instant::now()));
             sent += 1.0;
         }
         if halfway.is_none() && began.elapsed() > 3 * span {
@@ -149,13 +162,18 @@ pub async fn overload(report: &mut Report, span: Duration) -> anyhow::Result<()>
     calls.count().await;
     report.figure(
         "At twice the load: served per second",
-        f64::from(served.take()) / began.elapsed().as_secs_f64(),
+        waits.borrow().len() as f64 / began.elapsed().as_secs_f64(),
         Untargeted,
     );
     report.figure(
         "At twice the load: refused with RESOURCE_EXHAUSTED (%)",
         f64::from(refused.take()) / sent * 100.0,
         Untargeted,
+    );
+    report.figure(
+        "At twice the load: the longest that an accepted one takes (s)",
+        Sample::new(waits.take(), 0.0).percentile(100),
+        AtMost(2.0),
     );
     report.figure("At twice the load: accepted and not answered", f64::from(wrong.take()), AtMost(0.0));
     report.figure("At twice the load: peak memory halfway (MB)", halfway.unwrap_or(f64::NAN), Untargeted);

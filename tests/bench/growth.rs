@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use baton_proto::v1::{HistoryMessage, SendRequest};
-use baton_testkit::world::World;
+use baton_testkit::world::{World, http};
 
 use crate::{
+    floor::completions_url,
     load::{Sample, measure, repeat},
     report::{
         Report,
@@ -42,18 +43,35 @@ pub async fn history(report: &mut Report, span: Duration) -> anyhow::Result<()> 
     }
     report.figure("Delegation with 1,000,000 stored messages, in those with 100,000", on_large / on_small, AtMost(1.2));
 
-    let mut times = [(0, Vec::new()), (500, Vec::new()), (1000, Vec::new())];
-    for _ in 0..100 {
-        for (messages, times) in &mut times {
-            times.push(in_session(&small, *messages).await?);
+    Ok(())
+}
+
+pub async fn long_session(report: &mut Report) -> anyhow::Result<()> {
+    let world = work::world().await;
+    world.up().await;
+    let (mut times, mut direct) = ([Vec::new(), Vec::new()], [Vec::new(), Vec::new()]);
+    let mut bodies = Vec::new();
+    for messages in [0, 1000] {
+        bodies.push(work::first_request(&world, seeded(messages)).await?);
+    }
+    // By turns, so that a slow spell of the machine falls on both.
+    for _ in 0..150 {
+        for (index, messages) in [0, 1000].into_iter().enumerate() {
+            times[index].push(in_session(&world, messages).await?);
+            let (body, started) = (bodies[index].clone(), Instant::now());
+            http().post(completions_url(&world)).body(body).send().await?.error_for_status()?.bytes().await?;
+            direct[index].push(started.elapsed().as_secs_f64() * 1000.0);
         }
     }
-    let [short, half, long] = times.map(|(_, times)| Sample::new(times, 0.0).median());
+    let [[short, long], [short_call, long_call]] =
+        [times, direct].map(|both| both.map(|times| Sample::new(times, 0.0).median()));
     report.figure("Delegation in a session of 1,000 messages (ms)", long, Untargeted);
+    report.figure("That, in a new session's", long / short, AtMost(1.5));
+    // The orchestrator's model is sent the long session twice.
     report.figure(
-        "What 1,000 messages add, in what 500 add (2 is linear, 4 square)",
-        (long - short) / (half - short),
-        AtMost(2.5),
+        "The same, less the time that the model takes to read them",
+        (long - 2.0 * (long_call - short_call)) / short,
+        Untargeted,
     );
     Ok(())
 }

@@ -5,12 +5,15 @@
 mod capacity;
 mod floor;
 mod growth;
+mod instructions;
 mod load;
 mod maps;
 mod peers;
 mod plot;
 mod report;
 mod speed;
+mod steps;
+mod storage;
 mod usage;
 mod work;
 
@@ -28,6 +31,9 @@ struct Options {
     /// How long each latency and throughput is measured, after a warm-up of a fifth of that.
     #[arg(long, default_value_t = 10)]
     seconds: u64,
+    /// How many parents wait, beside a tenth as many jobs.
+    #[arg(long, default_value_t = 1_000_000)]
+    parents: usize,
     /// A Python that has the peers installed. Without it they are not measured.
     #[arg(long)]
     python: Option<PathBuf>,
@@ -40,6 +46,11 @@ struct Options {
 enum Part {
     Speed,
     Postgres,
+    Long,
+    Steps,
+    Storage,
+    Instructions,
+    Search,
     Idle,
     InFlight,
     Waiting,
@@ -60,8 +71,13 @@ async fn main() -> anyhow::Result<()> {
             Part::Speed => speed::on_sqlite(&mut report, span, options.python.as_deref()).await?,
             Part::Postgres => speed::on_postgres(&mut report, span).await?,
             Part::Idle => capacity::idle(&mut report).await?,
+            Part::Long => growth::long_session(&mut report).await?,
+            Part::Steps => steps::compare(&mut report).await?,
+            Part::Storage => storage::per_delegation(&mut report).await?,
+            Part::Search => storage::search(&mut report).await?,
+            Part::Instructions => instructions::count(&mut report).await?,
             Part::InFlight => capacity::in_flight(&mut report).await?,
-            Part::Waiting => capacity::waiting(&mut report).await?,
+            Part::Waiting => capacity::waiting(&mut report, options.parents).await?,
             Part::History => growth::history(&mut report, span).await?,
             Part::Runners => growth::runners(&mut report, span).await?,
             Part::Maps => maps::compare(&mut report, span).await?,

@@ -1,10 +1,6 @@
 //! Latency with one client and throughput with 64.
 
-use std::{
-    path::Path,
-    sync::{Arc, OnceLock, atomic::Ordering::Relaxed},
-    time::Duration,
-};
+use std::{path::Path, sync::atomic::Ordering::Relaxed, time::Duration};
 
 use anyhow::Context;
 use baton_testkit::world::World;
@@ -26,8 +22,8 @@ pub async fn on_sqlite(report: &mut Report, span: Duration, python: Option<&Path
     let world = work::world().await;
     let baton = world.up().await;
     let calls_before = MODEL_CALLS.load(Relaxed);
-    let request = first_request(&world).await?;
-    report.figure("First prompt, with all tools (kB)", request.len() as f64 / 1000.0, AtMost(12.0));
+    let request = work::first_request(&world, work::request(work::DELEGATE)).await?;
+    report.figure("First prompt, with all tools (kB)", request.len() as f64 / 1000.0, AtMost(14.0));
     report.figure("Model calls per delegation", (MODEL_CALLS.load(Relaxed) - calls_before) as f64, AtMost(3.0));
 
     let floor = floor::measure(&world, &request, span).await?;
@@ -35,7 +31,7 @@ pub async fn on_sqlite(report: &mut Report, span: Duration, python: Option<&Path
     let fan = measure(1, span, async || fan_out(&world.client).await).await?;
     baton.stop().await;
     let (median, per_second) = (ours.latency.median(), ours.per_second);
-    report.figure("Delegation's median, in floors", median / floor.median(), AtMost(3.0));
+    report.figure("Delegation's median, in floors", median / floor.median(), AtMost(2.0));
     report.figure("Five-child fan-out's median (ms)", fan.median(), Untargeted);
     report.figure("Five-child fan-out, in delegations", fan.median() / median, AtMost(3.0));
     report
@@ -57,7 +53,7 @@ pub async fn on_sqlite(report: &mut Report, span: Duration, python: Option<&Path
     }
     let (peer_median, peer_rate) = report.best_peer().context("no peer was measured")?;
     report.figure("Delegation's median, in the faster peer's", median / peer_median, AtMost(0.5));
-    report.figure("Throughput on SQLite, in the faster peer's", per_second / peer_rate, AtLeast(10.0));
+    report.figure("Throughput on SQLite, in the faster peer's", per_second / peer_rate, AtLeast(20.0));
     Ok(())
 }
 
@@ -67,7 +63,7 @@ pub async fn on_postgres(report: &mut Report, span: Duration) -> anyhow::Result<
     world.cluster(1, 1).await;
     let ours = contest(&world, "Baton, PostgreSQL", span).await?;
     if let Some((_, peer_rate)) = report.best_peer() {
-        report.figure("Throughput on PostgreSQL, in the faster peer's", ours.per_second / peer_rate, AtLeast(3.0));
+        report.figure("Throughput on PostgreSQL, in the faster peer's", ours.per_second / peer_rate, AtLeast(8.0));
     }
     report.contestants.push(ours);
     Ok(())
@@ -77,16 +73,4 @@ async fn contest(world: &World, name: &'static str, span: Duration) -> anyhow::R
     let latency = measure(1, span, async || delegation(&world.client).await).await?;
     let per_second = measure(CLIENTS, span, async || delegation(&world.client).await).await?.per_second;
     Ok(Contestant { name, kind: Kind::Baton, latency, per_second })
-}
-
-/// Does one delegation, and returns the body of its first model request.
-async fn first_request(world: &World) -> anyhow::Result<String> {
-    let first = Arc::new(OnceLock::new());
-    let seen = first.clone();
-    world.model.on("main", move |prompt| {
-        seen.get_or_init(|| prompt.body.to_string());
-        work::play(prompt)
-    });
-    delegation(&world.client).await?;
-    first.get().cloned().context("the model was not asked")
 }

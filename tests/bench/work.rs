@@ -1,8 +1,11 @@
 //! The units of work, and the model that plays them.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use baton_proto::v1::SendRequest;
 use baton_testkit::{
     model::{Message, Prompt, Reply},
@@ -65,4 +68,16 @@ pub async fn delegation(client: &Client) -> anyhow::Result<()> {
 /// Five children and their join: eight model calls.
 pub async fn fan_out(client: &Client) -> anyhow::Result<()> {
     expect(client, request(FAN_OUT), 5).await
+}
+
+/// Does one delegation, and returns the body of its first model request.
+pub async fn first_request(world: &World, request: SendRequest) -> anyhow::Result<String> {
+    let first = Arc::new(OnceLock::new());
+    let seen = first.clone();
+    world.model.on("main", move |prompt| {
+        seen.get_or_init(|| prompt.body.to_string());
+        play(prompt)
+    });
+    expect(&world.client, request, 1).await?;
+    first.get().cloned().context("the model was not asked")
 }

@@ -1,6 +1,8 @@
 //! What fits a model's context passes whole. What does not is shortened or summarised, and can still be read.
 
-use baton_proto::v1::{HistoryMessage, ListMessagesRequest, RunStatus, SendRequest, message::Body};
+use baton_proto::v1::{
+    DeleteSessionRequest, HistoryMessage, ListMessagesRequest, RunStatus, SendRequest, message::Body,
+};
 use baton_testkit::{
     model::{Prompt, Reply},
     world::{MAIN, World, eventually},
@@ -292,4 +294,30 @@ async fn a_transcript_of_many_pages_reaches_the_model_whole() {
     assert_eq!(world.client.grpc().send(request).await.unwrap().into_inner().reply, "Noted.");
     let prompt = last_prompt(&world, "main");
     assert!(prompt.messages.iter().map(|message| undated(message.text()).parse::<u32>().unwrap()).eq(0..=3000));
+}
+
+#[tokio::test]
+async fn a_kept_transcript_is_not_taken_for_that_of_another_life_of_its_session() {
+    let world = World::new().await;
+    world.model.on("main", |_| say("Noted."));
+    world.up().await;
+    let seed = async |word: &str, length: usize| {
+        let message = |number: usize| HistoryMessage {
+            text: format!("{word} {number}."),
+            from_model: number % 2 == 1,
+            instructions: false,
+        };
+        let request =
+            SendRequest { message: "Go.".into(), history: (0..length).map(message).collect(), ..Default::default() };
+        world.client.grpc().send(request).await.unwrap();
+    };
+    for (word, length) in [("heron", 40), ("egret", 42), ("ibis", 80), ("stork", 36)] {
+        seed(word, length).await;
+        world.client.ask("And now?").await;
+        for (prompt, more) in world.model.prompts("main").iter().rev().zip([3, 1]) {
+            assert_eq!((prompt.text().matches(word).count(), prompt.messages.len()), (length, length + more));
+        }
+        let request = DeleteSessionRequest { session_key: baton_testkit::world::MAIN.into() };
+        world.client.grpc().delete_session(request).await.unwrap();
+    }
 }

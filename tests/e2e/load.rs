@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use baton_proto::v1::{RunStatus, SpawnRequest};
+use baton_proto::v1::{RunStatus, SendRequest, SpawnRequest};
 use baton_testkit::{
     model::{Gate, Reply},
-    world::World,
+    world::{World, eventually},
 };
 use serde_json::json;
 use tonic::Code;
@@ -110,4 +110,39 @@ async fn a_list_of_a_million_items_is_refused_at_the_gateway() {
     let spawn = SpawnRequest { task: "Work.".into(), finally: vec![String::new(); 1_000_000], ..Default::default() };
     let status = world.client.grpc().spawn(spawn).await.unwrap_err();
     assert_eq!(status.code(), Code::OutOfRange, "{status}");
+}
+
+#[tokio::test]
+async fn a_request_is_refused_while_the_queue_is_old_and_all_that_was_accepted_is_answered() {
+    let (mut world, gate) = (World::new().await, Gate::default());
+    world.set_env("BATON_RUNNER_SLOTS", "1");
+    let held = gate.clone();
+    world.model.on("main", move |_| say("Done.").held_by(&held));
+    world.up().await;
+    let send = async |number: usize| {
+        let request = SendRequest {
+            session_key: format!("agent:main:s{number}"),
+            message: "Go.".into(),
+            request_id: number.to_string(),
+            timeout_seconds: Some(0),
+            ..Default::default()
+        };
+        world.client.grpc().send(request).await.map(|answer| answer.into_inner().run_id)
+    };
+    let mut accepted = Vec::new();
+    let refusal = loop {
+        match send(accepted.len()).await {
+            Ok(run_id) => accepted.push(run_id),
+            Err(refusal) => break refusal,
+        }
+    };
+    assert_eq!(refusal.code(), Code::ResourceExhausted);
+    assert!((65..5000).contains(&accepted.len()), "{} were accepted", accepted.len());
+    assert_eq!(send(0).await.unwrap(), accepted[0], "a repeat is no new work");
+
+    gate.open();
+    for run_id in &accepted {
+        assert_eq!(ended(&world, run_id).await.replies, ["Done."]);
+    }
+    eventually("work to be accepted again", async || send(accepted.len()).await.ok()).await;
 }

@@ -78,8 +78,11 @@ pub fn session_call(rng: &mut Rng, known: &str) -> (&'static str, Value) {
     match rng.u8(..16) {
         14 => (
             "sessions_map",
-            json!({"task": "Do {item}.", "items": &["a", "b", "c", "d"][..rng.usize(1..=4)],
-"concurrency": rng.u8(..3), "until": pick(rng, &["", "", "any", "2"]), "timeoutSeconds": pick(rng, &[0, 2, 30]), "outputSchema": schema(rng), "worktree": rng.u8(..8) == 0}),
+            json!({
+                "task": "Do {item}.", "items": &["a", "b", "c", "d"][..rng.usize(1..=4)], "concurrency": rng.u8(..3),
+                "until": pick(rng, &["", "", "any", "2"]), "timeoutSeconds": pick(rng, &[0, 2, 30]),
+                "outputSchema": schema(rng), "worktree": rng.u8(..8) == 0,
+            }),
         ),
         15 => ("agents_wait", json!({"ids": [known], "timeoutSeconds": pick(rng, &[0, 2, 30])})),
         12 => ("ask_parent", json!({"question": "Which?"})),
@@ -94,13 +97,12 @@ pub fn session_call(rng: &mut Rng, known: &str) -> (&'static str, Value) {
         4..=7 => (
             "sessions_spawn",
             json!({
-                "task": "Work.", "label": pick(rng, &LABELS), "agentId": pick(rng, &[&AGENTS[..], &["", "", "outside"]].concat()),
+                "task": "Work.", "label": pick(rng, &LABELS),
+                "agentId": pick(rng, &[&AGENTS[..], &["", "", "outside", "outside"]].concat()),
                 "deliver": pick(rng, &["", "parent", "channel", "none"]), "cleanup": pick(rng, &["", "", "delete"]),
                 "verify": (0..pick(rng, &[0, 0, 1, 2])).map(|_| format!("check {}", rng.u64(..))).collect::<Vec<_>>(),
                 "budget": {"modelCalls": pick(rng, &[0, 0, 2])},
-                "worktree": rng.u8(..5) == 0,
-            "collect": rng.u8(..6) == 0,
-            "outputSchema": schema(rng),
+                "worktree": rng.u8(..5) == 0, "collect": rng.u8(..6) == 0, "outputSchema": schema(rng),
                 "context": pick(rng, &["", "", "", "fork"]),
                 "runTimeoutSeconds": pick(rng, &[0, 3, 300]),
                 "finally": (0..pick(rng, &[0, 0, 2])).map(|_| format!("step {}", rng.u64(..))).collect::<Vec<_>>(),

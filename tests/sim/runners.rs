@@ -157,6 +157,7 @@ impl Runner {
                     assert!(turn.follow(offer.directive.unwrap(), begun), "a runner was given nothing to do");
                     self.turns.push(turn);
                 }
+                Message::Watch(_) => {}
                 Message::Preview(_) => panic!("nobody asked for a prompt"),
                 // A revocation is only a hint, so the registry must not depend on it.
                 Message::Revoke(_) if stage.rng.bool() => {}
@@ -227,7 +228,7 @@ impl Turn {
             (_, 1) => Outcome::Failure("the model is retired".into()),
             (Action::RunTools(tools), _) => {
                 let v1::ToolCall { call_id, tool, arguments } = pick(rng, &tools.calls);
-                if tool == own_calls::OUTSIDE && roll < 30 {
+                if tool == own_calls::OUTSIDE && roll < 44 {
                     let call = Some(v1::ToolCall { tool: "tool".into(), ..Default::default() });
                     let steps = [
                         Step::Opened("one".into()),

@@ -117,6 +117,11 @@ enum ClientCommand {
 }
 
 impl Cli {
+    /// Whether it runs all four services.
+    pub fn is_up(&self) -> bool {
+        matches!(self.command, Command::Up)
+    }
+
     /// Carries out the command.
     pub async fn run(self) -> Result<(), Error> {
         let environment = Environment::of_process();

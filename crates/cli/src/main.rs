@@ -15,7 +15,7 @@ mod signals;
 mod talk;
 mod view;
 
-use std::{process::ExitCode, time::Duration};
+use std::{process::ExitCode, thread::available_parallelism, time::Duration};
 
 use clap::Parser;
 
@@ -36,7 +36,12 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<(), Error> {
-    let runtime = tokio::runtime::Runtime::new().map_err(Error::System)?;
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    if cli.is_up() {
+        // The store's own thread keeps a core busy. A worker that shared it would mostly wake the others in vain.
+        runtime.worker_threads(available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1)));
+    }
+    let runtime = runtime.enable_all().build().map_err(Error::System)?;
     runtime.spawn(return_memory());
     let result = runtime.block_on(cli.run());
     // A thread may still be reading the terminal, and would be waited for.

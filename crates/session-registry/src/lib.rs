@@ -9,6 +9,7 @@ mod conversations;
 mod damage;
 mod metrics;
 mod outputs;
+mod overload;
 mod registry;
 mod replica;
 mod runners;
@@ -16,7 +17,7 @@ mod signals;
 mod status;
 mod upkeep;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use baton_config::LiveConfig;
 use baton_domain::limits::WIRE_BYTES;
@@ -24,7 +25,7 @@ use baton_proto::registry::v1::{
     channel_service_server::ChannelServiceServer, control_service_server::ControlServiceServer,
     runner_service_server::RunnerServiceServer,
 };
-use baton_service::{Access, ListenError, Role, Server, Token};
+use baton_service::{Access, Inlet, ListenError, Role, Server, Token};
 use baton_store::{Database, Store};
 pub use replica::Replica;
 pub use runners::Connection;
@@ -39,6 +40,10 @@ pub struct Options {
     pub config: LiveConfig,
     /// Where it listens.
     pub listener: TcpListener,
+    /// How the other services of its process call it.
+    pub inlet: Inlet,
+    /// Past this wait for a runner, new requests are refused. Absent: only a full queue refuses them.
+    pub longest_wait: Option<Duration>,
     /// A `postgres://` or `sqlite:` URL. Absent: SQLite in `state_dir`.
     pub database: Option<String>,
     /// The state folder.
@@ -71,18 +76,30 @@ pub enum Error {
 
 /// Serves until `shutdown`. While PostgreSQL is away it keeps trying, and is not ready.
 pub async fn serve(options: Options) -> Result<(), Error> {
-    let Options { config, listener, database, state_dir, cluster_token, runner_token, sole, is_stand_by, shutdown } =
-        options;
+    let Options {
+        config,
+        listener,
+        inlet,
+        longest_wait,
+        database,
+        state_dir,
+        cluster_token,
+        runner_token,
+        sole,
+        is_stand_by,
+        shutdown,
+    } = options;
     if cluster_token.trim() == runner_token.trim() {
         return Err(Error::SharedToken);
     }
     let access = Access::new(Token::fixed(&cluster_token))
         .under("/baton.registry.v1.RunnerService/", Token::fixed(&runner_token));
-    let mut server = Server::new(Role::SessionRegistry, listener, access)?;
+    let mut server = Server::new(Role::SessionRegistry, listener, access)?.inlet(inlet);
     let store = Store::open(&Database::named(database, &state_dir))?;
     // Others may share a PostgreSQL database, whatever runs in this process.
     let sole = sole && store.bus().is_none();
-    let (registry, queues) = Registry::new(store, config, Metrics::register(server.metrics()), shutdown.clone());
+    let (registry, queues) =
+        Registry::new(store, config, longest_wait, Metrics::register(server.metrics()), shutdown.clone());
     let server = server
         .grpc(ControlServiceServer::new(Control(registry.clone(), None)).max_decoding_message_size(WIRE_BYTES))
         .grpc(ChannelServiceServer::new(Channels(registry.clone())).max_decoding_message_size(WIRE_BYTES))

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use baton_config::LiveConfig;
 use baton_domain::{RunId, SessionKey};
-use baton_store::{Error, Priority, RowId, Store, Tables};
+use baton_store::{Error, Hint, Priority, RowId, Store, Tables};
 use baton_transitions::{Assignment, Changes, Engine, Wait};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
@@ -19,8 +19,9 @@ use crate::{
     conversations::Conversations,
     metrics::Metrics,
     outputs::Outputs,
+    overload::Overload,
     runners::{BrokenStream, FreeSlot, Pool},
-    signals::{Hub, Signal},
+    signals::{Hub, Peers, Signal, Subscription, Topic},
     status::status,
 };
 
@@ -32,7 +33,9 @@ pub(crate) struct Registry {
     pub store: Store,
     pub config: LiveConfig,
     pub hub: Hub,
+    pub peers: Peers,
     pub pool: Pool,
+    pub overload: Overload,
     pub metrics: Metrics,
     pub outputs: Arc<Outputs>,
     pub shutdown: CancellationToken,
@@ -48,7 +51,7 @@ pub(crate) struct Registry {
 
 /// The receiving ends that the upkeep tasks own.
 pub(crate) struct Queues {
-    pub hints: mpsc::Receiver<String>,
+    pub hints: mpsc::Receiver<Hint>,
     pub broken: mpsc::Receiver<BrokenStream>,
 }
 
@@ -62,17 +65,20 @@ impl Registry {
     pub(crate) fn new(
         store: Store,
         config: LiveConfig,
+        longest_wait: Option<Duration>,
         metrics: Metrics,
         shutdown: CancellationToken,
     ) -> (Arc<Self>, Queues) {
-        let (hub, hints) = Hub::new(store.bus().is_some());
+        let (peers, hints) = Peers::new();
         let (pool, broken) = Pool::new();
         let (write_has_failed, conversations, outputs, routes, callbacks_due, busy_at) = Default::default();
         let registry = Self {
             store,
             config,
-            hub,
+            hub: Hub::default(),
+            peers,
             pool,
+            overload: Overload::new(longest_wait),
             metrics,
             shutdown,
             write_has_failed,
@@ -192,7 +198,7 @@ impl Registry {
         let fresh = if self.pool.has_backlog() { Vec::new() } else { engine.ready_runs() };
         let mut assignments = Vec::new();
         for run in queued.iter().copied().chain(fresh) {
-            let Some(slot) = self.pool.take_slot() else { break };
+            let Some(slot) = self.pool.take_slot(engine.long_session_of(run)?.as_ref()) else { break };
             match engine.lease(run, slot.runner()).map_err(Error::from) {
                 Ok(assignment) => assignments.extend(assignment.map(|assignment| (slot, assignment))),
                 // The transition may be another session's, such as a child's end, and must not fail with this run.
@@ -224,8 +230,22 @@ impl Registry {
 
     /// Tells this replica and all others.
     pub(crate) fn signal(&self, signal: Signal) {
-        self.hub.forward(&signal);
+        self.peers.forward(&signal);
         self.receive(signal);
+    }
+
+    /// Subscribes to events, and returns once the runners have been asked for them and the other replicas send them.
+    pub(crate) async fn watch(&self, topic: Topic) -> Subscription {
+        let (key, subscription) = (topic.watch_key(), self.hub.subscribe(topic));
+        if let Some(key) = key {
+            self.pool.watch(key);
+            self.peers.announce(key).await;
+        }
+        subscription
+    }
+
+    pub(crate) fn greet(&self) {
+        self.peers.greet(|| self.hub.watch_keys());
     }
 
     /// Acts on a signal of this replica or another.
@@ -238,6 +258,13 @@ impl Registry {
         match signal {
             Signal::Ready => self.pool.note_backlog(),
             Signal::Revoked(lease) => self.pool.revoke(lease),
+            Signal::Peer(from, gossip) => {
+                let (is_new, added) = self.peers.hear(from, gossip);
+                added.into_iter().for_each(|key| self.pool.watch(key));
+                if is_new {
+                    self.greet();
+                }
+            }
             other => self.hub.deliver(other),
         }
     }

@@ -34,7 +34,7 @@ impl Replica {
     /// A replica on a store that has been migrated. `observer` sees the changes of each transition that is committed.
     pub fn new(store: Store, config: LiveConfig, observer: impl Fn(&Changes) + Send + Sync + 'static) -> Self {
         let metrics = Metrics::new(Some(Box::new(observer)));
-        let (registry, queues) = Registry::new(store, config, metrics, CancellationToken::new());
+        let (registry, queues) = Registry::new(store, config, None, metrics, CancellationToken::new());
         Self { registry, sweep: Sweep::default(), round: Round::default(), broken: queues.broken }
     }
 

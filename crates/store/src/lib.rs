@@ -14,7 +14,7 @@ mod migrate;
 mod store;
 mod tables;
 
-pub use backend::postgres::Bus;
+pub use backend::postgres::{Bus, Hint, ReplicaId};
 pub use backup::{BackupError, back_up};
 pub use clock::Clock;
 pub use error::{Damage, Error, Result, RowId};

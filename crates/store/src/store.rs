@@ -96,10 +96,10 @@ impl Store {
             }
             Database::Postgres(url) => {
                 let address = postgres::Address::parse(url)?;
-                let writers = repeat_n(write_queue, postgres::WRITERS).chain([urgent_queue]);
-                for jobs in writers.chain(repeat_n(read_queue, postgres::READERS)) {
+                let writers = repeat_n((write_queue, postgres::GROUP), postgres::WRITERS).chain([(urgent_queue, 1)]);
+                for (jobs, most) in writers.chain(repeat_n((read_queue, 1), postgres::READERS)) {
                     let address = address.clone();
-                    threads.spawn(move || postgres::serve(&address, &jobs))?;
+                    threads.spawn(move || postgres::serve(&address, &jobs, most))?;
                 }
                 Some(Bus::new(address))
             }

@@ -37,6 +37,7 @@ async fn listen(runner: &Arc<Runner>, term: &CancellationToken) -> Result<(), St
             Some(Message::Turn(offer)) => start(runner, offer, term)?,
             Some(Message::Revoke(lease)) => runner.pool.revoke(lease),
             Some(Message::Preview(asked)) => _ = runner.turns.spawn(turn::preview(runner.clone(), Box::new(asked))),
+            Some(Message::Watch(key)) => runner.pool.watch(key),
             None => {}
         }
     }
@@ -45,7 +46,7 @@ async fn listen(runner: &Arc<Runner>, term: &CancellationToken) -> Result<(), St
 
 fn start(runner: &Arc<Runner>, mut offer: pb::Turn, term: &CancellationToken) -> Result<(), WireError> {
     let lease = Lease::try_from(required("lease", offer.lease.take())?)?;
-    if let Some(slot) = runner.pool.admit(lease, term.child_token()) {
+    if let Some(slot) = runner.pool.admit(lease, &offer, term.child_token()) {
         runner.turns.spawn(turn::take(runner.clone(), slot, Box::new(offer)));
     }
     Ok(())

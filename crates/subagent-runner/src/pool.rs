@@ -17,6 +17,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 /// Text for watchers is dropped when this many pieces wait to be sent.
 const WAITING_DELTAS: usize = 1024;
 
+/// The watch key that every turn has.
+const EVERY_TURN: u64 = 0;
+
 /// The right to work on one run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Lease {
@@ -44,6 +47,8 @@ struct State {
 
 struct Held {
     epoch: Epoch,
+    watch_keys: Vec<u64>,
+    watched: CancellationToken,
     stop: CancellationToken,
     ended: CancellationToken,
 }
@@ -59,6 +64,8 @@ pub struct BusySlot {
     pub lease: Lease,
     /// Cancelled when the turn must stop at once.
     pub stop: CancellationToken,
+    /// Cancelled once someone watches the turn.
+    pub watched: CancellationToken,
     /// Cancelled when the turn that this one replaces has stopped.
     pub predecessor: Option<CancellationToken>,
     pool: Arc<Pool>,
@@ -77,6 +84,8 @@ impl Pool {
         let (text, texts) = mpsc::channel(WAITING_DELTAS);
         let mut state = self.state.lock();
         state.connections += 1;
+        // A watcher may have come while there was no stream to say so.
+        state.watch(EVERY_TURN);
         state.outlet = Some(Outlet { control, text });
         let hello = Message::Hello(pb::Hello {
             runner_id: self.runner.to_string(),
@@ -94,17 +103,29 @@ impl Pool {
     }
 
     /// Takes a slot for a turn, and stops any older turn of its run. A turn that is no news gets none.
-    pub fn admit(self: &Arc<Self>, lease: Lease, stop: CancellationToken) -> Option<BusySlot> {
+    pub fn admit(self: &Arc<Self>, lease: Lease, offer: &pb::Turn, stop: CancellationToken) -> Option<BusySlot> {
         let mut state = self.state.lock();
         if state.held.get(&lease.run).is_some_and(|held| held.epoch >= lease.epoch) {
             self.offer_one(&state);
             return None;
         }
-        let ended = CancellationToken::new();
-        let older = state.held.insert(lease.run, Held { epoch: lease.epoch, stop: stop.clone(), ended: ended.clone() });
+        let (ended, watched) = (CancellationToken::new(), CancellationToken::new());
+        if offer.watched {
+            watched.cancel();
+        }
+        let older = state.held.insert(
+            lease.run,
+            Held {
+                epoch: lease.epoch,
+                watch_keys: offer.watch_keys.clone(),
+                watched: watched.clone(),
+                stop: stop.clone(),
+                ended: ended.clone(),
+            },
+        );
         state.busy += 1;
         let predecessor = older.inspect(|older| older.stop.cancel()).map(|older| older.ended);
-        Some(BusySlot { lease, stop, predecessor, pool: self.clone(), _ended: ended.drop_guard() })
+        Some(BusySlot { lease, stop, watched, predecessor, pool: self.clone(), _ended: ended.drop_guard() })
     }
 
     /// Stops the turn that has this lease. A later turn of the same run goes on.
@@ -113,6 +134,11 @@ impl Pool {
         if let Some(held) = self.state.lock().held.get(&lease.run).filter(|held| held.epoch <= lease.epoch) {
             held.stop.cancel();
         }
+    }
+
+    /// Has the turns with this key pass their text on from now.
+    pub fn watch(&self, key: u64) {
+        self.state.lock().watch(key);
     }
 
     /// Takes back the offer of free slots, for good.
@@ -154,6 +180,13 @@ impl Pool {
 }
 
 impl State {
+    fn watch(&self, key: u64) {
+        self.held
+            .values()
+            .filter(|held| key == EVERY_TURN || held.watch_keys.contains(&key))
+            .for_each(|held| held.watched.cancel());
+    }
+
     /// What a broken stream loses, the next one's hello says again.
     fn send(&self, message: Message) {
         if let Some(outlet) = &self.outlet {
@@ -216,25 +249,25 @@ mod tests {
     #[test]
     fn a_newer_epoch_stops_the_older_turn_and_outlives_its_revocation() {
         let pool = pool();
-        let older = pool.admit(lease(1), CancellationToken::new()).unwrap();
-        let newer = pool.admit(lease(2), CancellationToken::new()).unwrap();
+        let older = pool.admit(lease(1), &pb::Turn::default(), CancellationToken::new()).unwrap();
+        let newer = pool.admit(lease(2), &pb::Turn::default(), CancellationToken::new()).unwrap();
         assert!(older.stop.is_cancelled() && !newer.predecessor.as_ref().unwrap().is_cancelled());
         drop(older);
         pool.revoke(lease(1).into());
         assert!(newer.predecessor.as_ref().unwrap().is_cancelled() && !newer.stop.is_cancelled());
         assert_eq!(pool.leases(), [lease(2).into()]);
-        assert!(pool.admit(lease(2), CancellationToken::new()).is_none());
+        assert!(pool.admit(lease(2), &pb::Turn::default(), CancellationToken::new()).is_none());
     }
 
     #[test]
     fn each_free_slot_is_offered_once_and_none_while_draining() {
         let pool = pool();
-        let slot = pool.admit(lease(1), CancellationToken::new());
+        let slot = pool.admit(lease(1), &pb::Turn::default(), CancellationToken::new());
         let mut stream = pool.connect(String::new());
         assert_eq!(credit(&mut stream), 1);
         drop(slot);
         assert_eq!(credit(&mut stream), 1);
-        let slot = pool.admit(lease(2), CancellationToken::new());
+        let slot = pool.admit(lease(2), &pb::Turn::default(), CancellationToken::new());
         pool.drain();
         drop(slot);
         assert_eq!(credit(&mut stream) + credit(&mut pool.connect(String::new())), 0);

@@ -12,7 +12,7 @@ use tokio::sync::{Notify, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use uuid::Uuid;
 
-use crate::{fence::Fence, metrics::Metrics, places::Places, pool::Pool, prompt::Prompts};
+use crate::{context::Transcripts, fence::Fence, metrics::Metrics, places::Places, pool::Pool, prompt::Prompts};
 
 /// Enough to fill the store's largest group. Each call holds buffers, and thousands of turns may end at once.
 const COMMITS_AT_ONCE: usize = 256;
@@ -34,6 +34,7 @@ pub struct Runner {
     pub library: Library,
     pub prompts: Prompts,
     pub places: Places,
+    pub transcripts: Transcripts,
     pub pictures: crate::pictures::Pictures,
     pub metrics: Metrics,
 }
@@ -55,6 +56,7 @@ impl Runner {
             library: Library::default(),
             prompts: Prompts::default(),
             places: Places::default(),
+            transcripts: Transcripts::default(),
             pictures: Default::default(),
             metrics,
         }

@@ -280,6 +280,11 @@ impl Engine<'_> {
         ready.map(|run| run.id).collect()
     }
 
+    /// A run's session, if it is so long that it had best go to the runner that had it before.
+    pub fn long_session_of(&mut self, id: RunId) -> Result<Option<SessionKey>> {
+        run::lease::long_session_of(&mut self.0, id)
+    }
+
     /// Whether the lease is its run's current one.
     pub fn is_current(&mut self, lease: Lease) -> Result<bool> {
         run::lease::is_current(&mut self.0, lease)

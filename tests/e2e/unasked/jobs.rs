@@ -25,7 +25,7 @@ fn sets(world: &World, schedule: Value, work: impl Fn() -> Reply + Send + Sync +
 
 async fn history_has(world: &World, status: &str) -> Value {
     let has = |job: &Value| job["history"].as_array().is_some_and(|all| all.iter().any(|it| it["status"] == status));
-    eventually(status, async || Some(json_of(world, &["cron"]).await[0].take()).filter(has)).await
+    eventually(status, async || json_of(world, &["cron"]).await.get(0).cloned().filter(has)).await
 }
 
 #[tokio::test]

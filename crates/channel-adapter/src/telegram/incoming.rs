@@ -28,7 +28,8 @@ const FILES: [(&str, &str, &str); 6] = [
 /// A client splits a longer text, somewhat before the limit of 4,096.
 const SPLIT_LENGTH: usize = 3800;
 
-/// What a message can hold beside text, for when it brings no file that can be fetched. An animation also has `document`, and a venue `location`.
+/// What a message can hold beside text, for when it brings no file that can be fetched.
+/// An animation also has `document`, and a venue `location`.
 const ATTACHMENTS: [(&str, &str); 20] = [
     ("photo", "a photo"),
     ("live_photo", "a photo"),

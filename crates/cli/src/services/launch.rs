@@ -1,7 +1,9 @@
 //! What each service is given: the one place where variables become options.
 
+use std::time::Duration;
+
 use baton_config::LiveConfig;
-use baton_service::{RegistryClient, Role, Tls};
+use baton_service::{Inlet, RegistryClient, Role, Tls};
 use futures::{FutureExt, TryFutureExt, future::BoxFuture};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -10,6 +12,7 @@ use uuid::Uuid;
 use super::REGISTRY_ADDRESS;
 use crate::{client::Need, error::Error};
 
+const DEFAULT_WAIT: Duration = Duration::from_secs(2);
 const DEFAULT_SLOTS: u32 = 256;
 const MOST_SLOTS: u32 = 1_000_000;
 
@@ -25,7 +28,8 @@ type Token = Result<String, &'static str>;
 /// How the services of a process find and trust the registry.
 pub(super) struct Wiring {
     config: LiveConfig,
-    registry: Option<String>,
+    /// The way to a registry in this process.
+    inlet: Inlet,
     cluster_token: Token,
     runner_token: Token,
     /// The registry's runners are all in this process.
@@ -36,11 +40,11 @@ pub(super) struct Wiring {
 
 impl Wiring {
     /// For a registry in this process, with tokens that exist only in its memory.
-    pub fn private(config: LiveConfig, registry: String, need: Need) -> Self {
+    pub fn private(config: LiveConfig, need: Need) -> Self {
         let token = || Ok(Uuid::new_v4().simple().to_string());
         Self {
             config,
-            registry: Some(registry),
+            inlet: Inlet::default(),
             cluster_token: token(),
             runner_token: token(),
             self_contained: true,
@@ -52,7 +56,7 @@ impl Wiring {
     pub fn from_environment(config: LiveConfig) -> Self {
         let token = |name| variable(&config, name).filter(|token| !token.trim().is_empty()).ok_or(name);
         Self {
-            registry: variable(&config, "BATON_REGISTRY"),
+            inlet: Inlet::default(),
             cluster_token: token(CLUSTER_TOKEN),
             runner_token: token(RUNNER_TOKEN),
             self_contained: false,
@@ -79,6 +83,8 @@ impl Wiring {
                 state_dir: config.current().state_dir.clone(),
                 cluster_token: required(&self.cluster_token)?,
                 runner_token: required(&self.runner_token)?,
+                inlet: self.inlet.clone(),
+                longest_wait: self.longest_wait()?,
                 sole: self.self_contained,
                 is_stand_by: self.need != Need::Server,
                 config,
@@ -99,11 +105,24 @@ impl Wiring {
     }
 
     fn client(&self, token: &Token) -> Result<RegistryClient, Error> {
-        let urls = self.registry.as_deref().ok_or_else(|| Error::Variable {
+        if self.self_contained {
+            return Ok(RegistryClient::through(self.inlet.clone(), &required(token)?)?);
+        }
+        let urls = variable(&self.config, "BATON_REGISTRY").ok_or_else(|| Error::Variable {
             name: "BATON_REGISTRY",
             problem: format!("is not set; set it to the session-registry's address, such as http://{REGISTRY_ADDRESS}"),
         })?;
-        Ok(RegistryClient::connect(urls, Some(&required(token)?))?)
+        Ok(RegistryClient::connect(&urls, Some(&required(token)?))?)
+    }
+
+    fn longest_wait(&self) -> Result<Option<Duration>, Error> {
+        let name = "BATON_QUEUE_SECONDS";
+        let Some(value) = variable(&self.config, name) else { return Ok(Some(DEFAULT_WAIT)) };
+        let problem = |_| Error::Variable {
+            name,
+            problem: format!("is {value:?}; set it to a number of seconds, or to 0 for no limit"),
+        };
+        Ok(Some(Duration::from_secs(value.parse().map_err(problem)?)).filter(|wait| !wait.is_zero()))
     }
 
     fn slots(&self) -> Result<u32, Error> {

@@ -5,7 +5,7 @@ use baton_service::{Role, Tls, bind};
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use super::{ANY_LOOPBACK_PORT, launch::Wiring, url};
+use super::{ANY_LOOPBACK_PORT, launch::Wiring};
 use crate::{client::Need, error::Error};
 
 /// The runner drains first, so that its last replies still reach chats and callers. All of them need the registry.
@@ -18,10 +18,10 @@ pub struct Running {
 }
 
 impl Running {
-    /// Starts the services that meet a need, which talk over loopback with fresh tokens.
+    /// Starts the services that meet a need, which talk through memory with fresh tokens.
     pub async fn start(need: Need, config: LiveConfig, gateway: TcpListener, tls: Option<Tls>) -> Result<Self, Error> {
         let registry = bind(Role::SessionRegistry, ANY_LOOPBACK_PORT).await?;
-        let wiring = Wiring::private(config, url(&registry)?, need);
+        let wiring = Wiring::private(config, need);
         let mut listeners = vec![(Role::SessionRegistry, registry), (Role::Gateway, gateway)];
         for role in [Role::SubagentRunner, Role::ChannelAdapter].into_iter().filter(|role| need.roles().contains(role))
         {

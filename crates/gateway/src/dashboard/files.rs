@@ -28,12 +28,16 @@ macro_rules! files {
 
 const FILES: &[File] = files! {
     "image/svg+xml" => ["icon.svg"],
-    "text/css" => ["styles/base.css", "styles/figures.css", "styles/layout.css", "styles/markdown.css", "styles/runs.css", "styles/transcript.css"],
+    "text/css" => [
+        "styles/base.css", "styles/figures.css", "styles/layout.css", "styles/markdown.css", "styles/runs.css",
+        "styles/transcript.css"
+    ],
     "text/javascript" => [
         "main.js",
         "lib/api.js", "lib/dom.js", "lib/feed.js", "lib/format.js", "lib/keyboard.js", "lib/notices.js",
         "lib/redraw.js", "lib/route.js", "lib/tasks.js", "lib/theme.js", "lib/token.js",
-        "state/files.js", "state/markdown.js", "state/open-run.js", "state/overview.js", "state/pager.js", "state/reading.js", "state/run-list.js", "state/run-search.js", "state/sessions.js",
+        "state/files.js", "state/markdown.js", "state/open-run.js", "state/overview.js", "state/pager.js", "state/reading.js",
+        "state/run-list.js", "state/run-search.js", "state/sessions.js",
         "state/system.js", "state/transcript.js", "state/tree.js",
         "views/approvals.js", "views/attempts.js", "views/composer.js", "views/files.js", "views/filters.js",
         "views/map.js", "views/markdown.js", "views/prompt.js", "views/receipt.js", "views/schedules.js", "views/text.js",

@@ -9,11 +9,15 @@ use std::{
 use futures::future::BoxFuture;
 use http::{HeaderValue, Request, Response, header};
 use http_body_util::BodyExt;
+use tokio::{sync::watch, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tonic::{Status, body::Body};
 
-use super::replica::Replicas;
-use crate::telemetry::{self, TRACEPARENT};
+use super::replica::{READY_WAIT, Replicas};
+use crate::{
+    Inlet,
+    telemetry::{self, TRACEPARENT},
+};
 
 /// Names the API key on whose behalf the gateway calls.
 pub const KEY_HEADER: &str = "x-baton-key";
@@ -23,26 +27,32 @@ pub const KEY_HEADER: &str = "x-baton-key";
 pub struct Channel(Arc<Shared>, Option<HeaderValue>);
 
 struct Shared {
-    replicas: Arc<Replicas>,
+    way: Way,
     authorization: Option<HeaderValue>,
-    _discovery: AbortOnDropHandle<()>,
+}
+
+/// Where the registry is.
+pub(super) enum Way {
+    /// In other processes, which this task keeps track of.
+    Network(Arc<Replicas>, #[expect(dead_code, reason = "it is only owned")] AbortOnDropHandle<()>),
+    /// In this process.
+    Memory(Inlet),
 }
 
 impl Channel {
-    pub(super) fn new(
-        replicas: Arc<Replicas>,
-        authorization: Option<HeaderValue>,
-        discovery: AbortOnDropHandle<()>,
-    ) -> Self {
-        Self(Arc::new(Shared { replicas, authorization, _discovery: discovery }), None)
+    pub(super) fn new(way: Way, authorization: Option<HeaderValue>) -> Self {
+        Self(Arc::new(Shared { way, authorization }), None)
     }
 
     pub(super) fn on_behalf_of(&self, key: HeaderValue) -> Self {
         Self(self.0.clone(), Some(key))
     }
 
-    pub(super) fn replicas(&self) -> &Replicas {
-        &self.0.replicas
+    pub(super) fn ready(&self) -> watch::Receiver<bool> {
+        match &self.0.way {
+            Way::Network(replicas, _) => replicas.ready(),
+            Way::Memory(inlet) => inlet.ready(),
+        }
     }
 }
 
@@ -67,8 +77,17 @@ impl tower::Service<Request<Body>> for Channel {
             request.headers_mut().insert(TRACEPARENT, context);
         }
         Box::pin(async move {
-            let sent = shared.replicas.next().await?.send(request);
-            Ok(sent.await.map_err(broken)?.map(|body| Body::new(body.map_err(broken))))
+            match &shared.way {
+                Way::Network(replicas, _) => {
+                    let sent = replicas.next().await?.send(request);
+                    Ok(sent.await.map_err(broken)?.map(|body| Body::new(body.map_err(broken))))
+                }
+                Way::Memory(inlet) => {
+                    let absent = || Status::unavailable("the session-registry is not ready");
+                    let _ = timeout(READY_WAIT, inlet.ready().wait_for(|ready| *ready)).await.map_err(|_| absent())?;
+                    Ok(inlet.call(request.map(axum::body::Body::new)).await.ok_or_else(absent)?.map(Body::new))
+                }
+            }
         })
     }
 }

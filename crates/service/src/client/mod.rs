@@ -15,12 +15,13 @@ use http::HeaderValue;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::replica::Replicas;
+use self::{channel::Way, replica::Replicas};
 pub use self::{
     channel::{Channel, KEY_HEADER},
     discovery::AddressError,
     retry::retry,
 };
+use crate::Inlet;
 
 /// Calls the registry. Clones share their connections, which are kept up for as long as any clone lives.
 ///
@@ -36,12 +37,17 @@ impl RegistryClient {
         let authorization = token.map(authorization).transpose()?;
         let replicas = Arc::new(Replicas::default());
         let discovery = AbortOnDropHandle::new(tokio::spawn(discovery::follow(names, replicas.clone())));
-        Ok(Self(Channel::new(replicas, authorization, discovery)))
+        Ok(Self(Channel::new(Way::Network(replicas, discovery), authorization)))
+    }
+
+    /// A client of a registry in this process.
+    pub fn through(inlet: Inlet, token: &str) -> Result<Self, AddressError> {
+        Ok(Self(Channel::new(Way::Memory(inlet), Some(authorization(token)?))))
     }
 
     /// Whether a ready replica is connected: what a service's `/readyz` follows.
     pub fn ready(&self) -> watch::Receiver<bool> {
-        self.0.replicas().ready()
+        self.0.ready()
     }
 
     /// The same client, for the holder of an API key. A name that fits no header becomes one that no key has.

@@ -26,7 +26,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 /// How long a call waits for some replica to become ready.
-const READY_WAIT: Duration = Duration::from_secs(1);
+pub(super) const READY_WAIT: Duration = Duration::from_secs(1);
 /// A shorter absence is an ordinary start or restart, and not worth a warning.
 const QUIET_ABSENCE: Duration = Duration::from_secs(3);
 

@@ -1,6 +1,7 @@
 //! One port for a service's gRPC, its HTTP and its probes.
 
 mod access;
+mod inlet;
 mod listener;
 mod metrics;
 mod probes;
@@ -10,21 +11,22 @@ mod tls;
 use std::{convert::Infallible, net::SocketAddr, sync::Arc};
 
 use axum::{Router, body::Body, extract::Request, response::IntoResponse};
-use futures::{FutureExt, future::Either};
+
 use hyper::body::Incoming;
 use tokio::{net::TcpListener, sync::watch};
 use tokio_util::sync::CancellationToken;
 use tonic::server::NamedService;
 use tower::Service;
-use tracing::Instrument;
 
+use self::inlet::Routes;
 pub use self::{
     access::{Access, Token, bearer},
+    inlet::Inlet,
     listener::{ListenError, bind},
     refusal::{discard, error_body, is_grpc, reason_of},
     tls::{Tls, TlsError},
 };
-use crate::{Metrics, Role, telemetry};
+use crate::{Metrics, Role};
 
 /// A service's server. Tokens are checked before routing, so a caller without one learns nothing about the routes.
 pub struct Server {
@@ -34,6 +36,7 @@ pub struct Server {
     access: Access,
     tls: Option<Tls>,
     routes: Router,
+    inlet: Inlet,
     services: Vec<&'static str>,
     metrics: Metrics,
 }
@@ -49,6 +52,7 @@ impl Server {
             address,
             access,
             tls: None,
+            inlet: Inlet::default(),
             routes: Router::new(),
             services: Vec::new(),
             metrics: metrics::empty(),
@@ -78,6 +82,12 @@ impl Server {
         self
     }
 
+    /// Lets its own process call it through `inlet`.
+    pub fn inlet(mut self, inlet: Inlet) -> Self {
+        self.inlet = inlet;
+        self
+    }
+
     /// Adds HTTP routes.
     pub fn http(mut self, routes: Router) -> Self {
         self.routes = self.routes.merge(routes);
@@ -92,25 +102,20 @@ impl Server {
 
     /// Serves until `shutdown`, and gives calls in progress a second more. `/readyz` and gRPC health follow `ready`.
     pub async fn run(self, ready: watch::Receiver<bool>, shutdown: CancellationToken) {
-        let Self { role, listener, address, access, tls, routes, services, metrics } = self;
-        let probes = probes::Probes { services, ready, shutdown: shutdown.clone() }.routes();
+        let Self { role, listener, address, access, tls, inlet, routes, services, metrics } = self;
+        let probes = probes::Probes { services, ready: ready.clone(), shutdown: shutdown.clone() }.routes();
         let probes = probes.route("/metrics", metrics::route(role, metrics));
         let routes: Router = routes
             .merge(probes)
             .fallback(refusal::unknown_route)
             .method_not_allowed_fallback(refusal::wrong_method)
             .with_state(());
-        let access = Arc::new(access);
-        let service = hyper::service::service_fn(move |request: http::Request<Incoming>| {
-            let path = request.uri().path();
-            if !access.admits(path, request.headers()) {
-                return Either::Left(refusal::unauthenticated(request.map(Body::new), role).map(Ok).boxed());
-            }
-            let span = if probes::serves(path) { tracing::Span::none() } else { telemetry::call_span(role, &request) };
-            Either::Right(routes.clone().call(request).instrument(span))
-        });
+        let routes = Arc::new(Routes { role, access, router: routes });
+        let from_inside = shutdown.run_until_cancelled(inlet.open(routes.clone(), ready));
+        let service =
+            hyper::service::service_fn(move |request: http::Request<Incoming>| routes.answer(request.map(Body::new)));
         tracing::info!(%address, "the {role} is listening");
-        listener::serve(listener, tls, service, &shutdown).await;
+        tokio::join!(from_inside, listener::serve(listener, tls, service, &shutdown));
     }
 }
 

@@ -87,10 +87,10 @@ impl Control {
             timeout: Some(Duration::from_secs(request.timeout_seconds.into())).filter(|it| !it.is_zero()),
             request_id: parse("request_id", &request.request_id)?,
         };
-        let is_full = self.queue_is_full();
+        let overload = self.0.overload.refusal(None);
         let accepting = self.0.transact(move |engine| {
             let id = engine.accept_hook(&hook, &config.channels)?;
-            push_back(engine, id, is_full)
+            push_back(engine, id, &overload)
         });
         Ok(internal::CallHookResponse { run_id: accepting.await?.to_string() })
     }

@@ -8,7 +8,7 @@ use baton_transitions::{Choices, Earlier, OutputSchema, Request, Resumption, Run
 use tonic::Status;
 
 use super::{Control, caller::Need, view, work::push_back};
-use crate::status::status;
+use crate::{signals::Topic, status::status};
 
 /// Every run of a request keeps the request's folders, so their number and length are bounded.
 const FOLDERS: usize = 1000;
@@ -17,8 +17,17 @@ const PATH_BYTES: usize = 4096;
 impl Control {
     pub(super) async fn send_message(&self, request: pb::SendRequest) -> Result<pb::SendResponse, Status> {
         let timeout = request.timeout_seconds;
-        let id = self.accept(self.read_request(request)?).await?;
-        self.outcome(id, timeout).await
+        let request = self.read_request(request)?;
+        if timeout.is_some() {
+            return self.outcome(self.accept(request).await?, timeout).await;
+        }
+        // Whoever subscribes before a new run is committed misses nothing, and so need not read the run first.
+        let registry = self.0.clone();
+        let accepting = self.accept_and(request, move |run| {
+            (run.revision == 0).then(|| registry.hub.subscribe(Topic::Outcome(run.id)))
+        });
+        let (id, signals) = accepting.await?;
+        self.answer_of(&*self.wait_with(id, signals, None, |run| run.ending().is_some()).await?).await
     }
 
     pub(super) async fn resume(&self, request: pb::ResumeRunRequest) -> Result<pb::ResumeRunResponse, Status> {
@@ -30,10 +39,10 @@ impl Control {
             from_start: request.from_start,
             request_id: parse_optional("request_id", &request.request_id)?,
         };
-        let is_full = self.queue_is_full();
+        let overload = self.overload();
         let resuming = self.0.transact(move |engine| {
             let id = engine.resume(resumption.clone())?;
-            push_back(engine, id, is_full)
+            push_back(engine, id, &overload)
         });
         let pb::SendResponse {
             run_id,
@@ -93,11 +102,20 @@ impl Control {
     }
 
     pub(super) async fn accept(&self, request: Request) -> Result<RunId, Status> {
-        let is_full = self.queue_is_full();
+        Ok(self.accept_and(request, |_| ()).await?.0)
+    }
+
+    /// Accepts a message, and calls `also` on its run before that is committed.
+    async fn accept_and<T: Send + 'static>(
+        &self,
+        request: Request,
+        also: impl Fn(&Run) -> T + Send + 'static,
+    ) -> Result<(RunId, T), Status> {
+        let overload = self.overload();
         self.0
             .transact_for(&request.session.clone(), move |engine| {
                 let id = engine.accept(request.clone())?;
-                push_back(engine, id, is_full)
+                Ok((push_back(engine, id, &overload)?, also(engine.run(id)?)))
             })
             .await
     }

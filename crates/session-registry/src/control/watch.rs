@@ -67,9 +67,22 @@ impl Control {
         timeout: Option<Duration>,
         is_done: impl Fn(&Run) -> bool,
     ) -> Result<Arc<Run>, Status> {
-        let mut outcome = self.0.hub.subscribe(Topic::Outcome(id));
+        self.wait_with(id, None, timeout, is_done).await
+    }
+
+    /// Like [`Self::wait_for`], for a caller who may have subscribed before the run existed.
+    pub(super) async fn wait_with(
+        &self,
+        id: RunId,
+        early: Option<Subscription>,
+        timeout: Option<Duration>,
+        is_done: impl Fn(&Run) -> bool,
+    ) -> Result<Arc<Run>, Status> {
         let (deadline, mut check) = (timeout.map(|timeout| Instant::now() + timeout), FIRST_CHECK);
-        let mut told = None;
+        let (mut told, mut outcome) = match early {
+            Some(mut outcome) => (self.next_change(&mut outcome, check).await?, outcome),
+            None => (None, self.0.hub.subscribe(Topic::Outcome(id))),
+        };
         loop {
             let run = match told {
                 Some(run) => run,
@@ -80,12 +93,17 @@ impl Control {
                 return Ok(run);
             }
             drop(run);
-            told = match self.next_signal(&mut outcome, check.min(left)).await?.as_deref() {
-                Some(Signal::Run { run, .. }) => run.clone(),
-                _ => None,
-            };
+            told = self.next_change(&mut outcome, check.min(left)).await?;
             check = (check * 2).min(LAST_CHECK);
         }
+    }
+
+    /// The run as a signal has it, or `None` when it must be read.
+    async fn next_change(&self, outcome: &mut Subscription, check: Duration) -> Result<Option<Arc<Run>>, Status> {
+        Ok(match self.next_signal(outcome, check).await?.as_deref() {
+            Some(Signal::Run { run, .. }) => run.clone(),
+            _ => None,
+        })
     }
 
     /// A signal, or `None` when it is time to look anyway.
@@ -142,7 +160,7 @@ impl Control {
             (None, Some(key)) => Topic::RunsOf(key.name.clone()),
             (None, None) => Topic::Runs,
         };
-        let (this, mut signals) = (self.clone(), self.0.hub.subscribe(topic));
+        let (this, mut signals) = (self.clone(), self.0.watch(topic).await);
         Ok(async_stream::try_stream! {
             yield pb::StreamEventsResponse { event: Some(Event::Subscribed(pb::Subscribed {})) };
             loop {

@@ -13,9 +13,6 @@ use tonic::Status;
 use super::{Control, caller::Need, messages::read_schema, view};
 use crate::status::status;
 
-/// New requests are refused while this many turns wait for a runner.
-const QUEUE_LIMIT: i64 = 20_000;
-
 impl Control {
     pub(super) async fn spawn_child(&self, request: pb::SpawnRequest) -> Result<pb::SpawnResponse, Status> {
         let session = self.addressed("parent_session_key", &request.parent_session_key, "")?;
@@ -75,12 +72,12 @@ impl Control {
         call: Invocation,
         on_refusal: fn(Refusal) -> baton_transitions::Result<Invoked>,
     ) -> Result<Invoked, Status> {
-        let (session, is_full) = (call.session.clone(), self.queue_is_full());
+        let (session, overload) = (call.session.clone(), self.overload());
         let may_write = self.require(Need::Write);
         let invoking = self.0.transact_for(&session, move |engine| match (engine.invoke(call.clone())?, &may_write) {
             (answered @ Invoked::Answered(_), _) => Ok(answered),
             (_, Err(refusal)) => Err(refusal.clone().into()),
-            (Invoked::Run(id), Ok(())) => push_back(engine, id, is_full).map(Invoked::Run),
+            (Invoked::Run(id), Ok(())) => push_back(engine, id, &overload).map(Invoked::Run),
             (Invoked::Refused(refusal), Ok(())) => on_refusal(refusal),
         });
         invoking.await
@@ -120,13 +117,17 @@ impl Control {
         })
     }
 
-    pub(super) fn queue_is_full(&self) -> bool {
-        self.0.metrics.queue_depth.get() >= QUEUE_LIMIT
+    pub(super) fn overload(&self) -> Option<Refusal> {
+        self.0.overload.refusal(Some(&self.scope().unwrap_or_default()))
     }
 }
 
-/// Refuses new work while the queue is full, or its key is over its limit. Repeats, and requests that are answered at once, pass.
-pub(super) fn push_back(engine: &mut Engine, id: RunId, is_full: bool) -> baton_transitions::Result<RunId> {
+/// Refuses new work under overload, or its key is over its limit. Repeats, and requests that are answered at once, pass.
+pub(super) fn push_back(
+    engine: &mut Engine,
+    id: RunId,
+    overload: &Option<Refusal>,
+) -> baton_transitions::Result<RunId> {
     let run = engine.run(id)?;
     // A key's limit can end the work before this look at it.
     let adds_work = run.revision == 0
@@ -137,11 +138,7 @@ pub(super) fn push_back(engine: &mut Engine, id: RunId, is_full: bool) -> baton_
     }
     let principal = run.source.requester.principal.clone();
     engine.check_account(&principal)?;
-    if is_full {
-        let text = format!("{QUEUE_LIMIT} turns already wait for a runner; try again later, or add runners");
-        return Err(Reason::QueueFull.refusal(text).into());
-    }
-    Ok(id)
+    overload.clone().map_or(Ok(id), |refusal| Err(refusal.into()))
 }
 
 impl Control {

@@ -55,7 +55,7 @@ pub(super) async fn open(
         let mut stopped = std::pin::pin!(shutdown.cancelled());
         loop {
             tokio::select! {
-                Some(order) = connection.orders.recv() => yield Ok(wire::order(order)),
+                Some(order) = connection.orders.recv() => yield Ok(wire::order(order, &connection.registry)),
                 request = requests.message() => match request {
                     Ok(Some(request)) => connection.receive(request).await,
                     Ok(None) | Err(_) => break,
@@ -92,7 +92,7 @@ impl Connection {
 
     /// The next message for the runner, if there is one now.
     pub fn try_next(&mut self) -> Option<ClaimResponse> {
-        self.orders.try_recv().ok().map(wire::order)
+        self.orders.try_recv().ok().map(|order| wire::order(order, &self.registry))
     }
 
     /// Takes a message from the runner.

@@ -9,11 +9,13 @@ use std::{
     time::Duration,
 };
 
-use baton_domain::{RunnerId, Timestamp};
+use baton_domain::{Checksum, RunnerId, SessionKey, Timestamp};
 use baton_proto::{registry::v1::Previewed, v1::Message};
 use baton_transitions::{Assignment, Lease};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, mpsc, oneshot};
+
+use crate::signals::WatchKey;
 
 /// Room on a stream for revocations, beside one turn per slot.
 const REVOCATIONS: usize = 4096;
@@ -28,6 +30,8 @@ pub(crate) type BrokenStream = (RunnerId, u32);
 pub(super) enum Order {
     Work(Box<Assignment>),
     Stop(Lease),
+    /// It sends the text of the turns that have this key.
+    Watch(WatchKey),
     /// It says what this turn would send, with this transcript, under this id.
     Preview(u64, Box<Assignment>, Vec<Message>),
 }
@@ -91,11 +95,16 @@ impl Pool {
         }
     }
 
-    /// A slot of the runner that has the most free ones.
-    pub(crate) fn take_slot(&self) -> Option<FreeSlot> {
+    /// A slot of the runner that has the most free ones. A `long` session goes to the same runner each time, while that
+    /// has any, since that one may still have its transcript. Every replica picks alike.
+    pub(crate) fn take_slot(&self, long: Option<&SessionKey>) -> Option<FreeSlot> {
         let streams = self.streams.read();
+        let preference = |stream: &&Arc<Stream>| match long {
+            Some(key) => Checksum::of(&[key.as_str().as_bytes(), stream.runner.0.as_bytes()].concat()).0,
+            None => stream.free_slots().into(),
+        };
         loop {
-            let stream = streams.iter().max_by_key(|stream| stream.free_slots()).filter(|s| s.free_slots() > 0)?;
+            let stream = streams.iter().filter(|stream| stream.free_slots() > 0).max_by_key(preference)?;
             if stream.credit.fetch_update(SeqCst, SeqCst, |credit| credit.checked_sub(1)).is_ok() {
                 return Some(FreeSlot { stream: stream.clone(), used: false });
             }
@@ -151,6 +160,10 @@ impl Pool {
     pub(crate) fn revoke(&self, lease: Lease) {
         // If this is lost, the next renewal tells.
         self.streams.read().iter().for_each(|stream| drop(stream.orders.try_send(Order::Stop(lease))));
+    }
+
+    pub(crate) fn watch(&self, key: WatchKey) {
+        self.streams.read().iter().for_each(|stream| drop(stream.orders.try_send(Order::Watch(key))));
     }
 
     /// Gives work only to the runners that are `renewing`.

@@ -10,6 +10,10 @@ use baton_transitions::{Action, Assignment, Commit, Directive, Enclosed, Lease, 
 use prost::Message as _;
 
 use super::pool::Order;
+use crate::{
+    registry::Registry,
+    signals::{Scope, Topic},
+};
 
 /// A directive's messages end with the one that takes it past this size. The runner reads the rest.
 const INLINE_BYTES: usize = 1 << 20;
@@ -22,9 +26,16 @@ pub(super) fn read_lease(lease: &pb::Lease) -> Result<Lease, WireError> {
     Ok(Lease { run: parse("run_id", &lease.run_id)?, epoch: Epoch(lease.epoch) })
 }
 
-pub(super) fn order(order: Order) -> pb::ClaimResponse {
+pub(super) fn order(order: Order, registry: &Registry) -> pb::ClaimResponse {
     let message = match order {
-        Order::Work(assignment) => Message::Turn(turn(*assignment)),
+        Order::Work(assignment) => {
+            // Only now, so that a watcher who is not seen here is announced later on the same stream.
+            let topics = Scope { session: assignment.session.clone(), root: assignment.root }.topics();
+            let watched = registry.hub.has_any(&topics) || registry.peers.watch_any(&topics);
+            let watch_keys = topics.iter().filter_map(Topic::watch_key).map(|key| key.0).collect();
+            Message::Turn(pb::Turn { watched, watch_keys, ..turn(*assignment) })
+        }
+        Order::Watch(key) => Message::Watch(key.0),
         Order::Stop(revoked) => Message::Revoke(lease(revoked)),
         Order::Preview(id, assignment, messages) => {
             Message::Preview(pb::Preview { id, turn: Some(turn(*assignment)), messages })
@@ -59,6 +70,8 @@ fn turn(assignment: Assignment) -> pb::Turn {
         traceparent: assignment.trace.unwrap_or_default(),
         context_start: assignment.context_start.0,
         compact_to: assignment.compact_to.0,
+        watched: false,
+        watch_keys: Vec::new(),
         directive: Some(directive(assignment.directive)),
     }
 }

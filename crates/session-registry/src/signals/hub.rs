@@ -1,7 +1,7 @@
 //! Who listens to what on this replica.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::SeqCst},
@@ -11,20 +11,16 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-use super::{Signal, Topic};
+use super::{Signal, Topic, WatchKey};
 
 /// A subscriber that falls this many bytes behind is dropped.
 const BACKLOG_BYTES: usize = 8 << 20;
 
-/// Hints beyond this many are not forwarded while the database is slow or away. Each has at most `Bus::HINT_BYTES`.
-const OUTGOING: usize = 16_384;
-
 type Subscribers = Mutex<HashMap<Topic, Vec<Subscriber>>>;
 
+#[derive(Default)]
 pub(crate) struct Hub {
     subscribers: Arc<Subscribers>,
-    outgoing: mpsc::Sender<String>,
-    has_peers: bool,
 }
 
 struct Subscriber {
@@ -42,12 +38,6 @@ pub(crate) struct Subscription {
 }
 
 impl Hub {
-    /// A hub, and the signals that it forwards if there can be other replicas.
-    pub(crate) fn new(has_peers: bool) -> (Self, mpsc::Receiver<String>) {
-        let (outgoing, hints) = mpsc::channel(OUTGOING);
-        (Self { subscribers: Arc::default(), outgoing, has_peers }, hints)
-    }
-
     pub(crate) fn subscribe(&self, topic: Topic) -> Subscription {
         let (sender, signals) = mpsc::unbounded_channel();
         let backlog = Arc::<AtomicUsize>::default();
@@ -75,13 +65,13 @@ impl Hub {
         }
     }
 
-    /// Queues a signal for the other replicas.
-    pub(crate) fn forward(&self, signal: &Signal) {
-        if self.has_peers
-            && let Ok(hint) = serde_json::to_string(signal)
-        {
-            let _ = self.outgoing.try_send(hint);
-        }
+    pub(crate) fn has_any(&self, topics: &[Topic]) -> bool {
+        let subscribers = self.subscribers.lock();
+        topics.iter().any(|topic| subscribers.contains_key(topic))
+    }
+
+    pub(crate) fn watch_keys(&self) -> HashSet<WatchKey> {
+        self.subscribers.lock().keys().filter_map(Topic::watch_key).collect()
     }
 }
 

@@ -1,16 +1,19 @@
 //! Hints that something has happened, for this replica's callers and for the other replicas.
 
 mod hub;
+mod peers;
 
 use std::{
     collections::{BTreeMap, HashSet},
     sync::Arc,
 };
 
-use baton_domain::{KeyName, Principal, RunId, Seq, SessionKey};
+use baton_domain::{Checksum, KeyName, Principal, RunId, Seq, SessionKey};
 use baton_proto::v1::{self as pb, TextDelta};
+use baton_store::ReplicaId;
 use baton_transitions::{ApiCall, BotId, Changes, Lease, Run};
 pub(crate) use hub::{Hub, Subscription};
+pub(crate) use peers::{Gossip, PRESENCE, Peers};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
@@ -53,6 +56,8 @@ pub(crate) enum Signal {
     Chat(BotId),
     /// An API key no longer holds.
     KeyRevoked(KeyName),
+    /// A replica says something about itself.
+    Peer(ReplicaId, Gossip),
 }
 
 /// The session and the request that something belongs to.
@@ -83,12 +88,34 @@ pub(crate) enum Topic {
     RunsOf(KeyName),
 }
 
+/// Stands for a topic of watchers, among replicas and towards runners. Two topics that share one only cost a little.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct WatchKey(pub u64);
+
+impl WatchKey {
+    pub(crate) const EVERYTHING: Self = Self(0);
+}
+
+impl Topic {
+    /// Absent for a topic whose signals every replica is sent anyway.
+    pub(crate) fn watch_key(&self) -> Option<WatchKey> {
+        let name = match self {
+            Self::Runs => "all runs".as_bytes(),
+            Self::Session(key) => key.as_str().as_bytes(),
+            Self::Tree(root) => root.0.as_bytes(),
+            Self::RunsOf(key) => key.as_str().as_bytes(),
+            Self::Outcome(_) | Self::Announcements(_) | Self::Bot(_) | Self::Key(_) => return None,
+        };
+        Some(WatchKey(Checksum::of(name).0))
+    }
+}
+
 impl Scope {
     pub(crate) fn of(run: &Run) -> Self {
         Self { session: run.session.clone(), root: run.source.root }
     }
 
-    fn topics(&self) -> Vec<Topic> {
+    pub(crate) fn topics(&self) -> Vec<Topic> {
         vec![Topic::Session(self.session.clone()), Topic::Tree(self.root)]
     }
 }
@@ -120,6 +147,11 @@ impl Signal {
         bots.into_iter().map(Self::Chat).chain(messages).chain(announced).chain(runs)
     }
 
+    /// Whether a replica without a watcher has no use for it. Every replica keeps a command's output, for `/status`.
+    fn is_only_for_watchers(&self) -> bool {
+        matches!(self, Self::Text(..) | Self::Messages(..) | Self::Run { settled: false, held: false, .. })
+    }
+
     /// What a watcher gets in place of a signal that holds a whole run.
     fn summary(&self) -> Option<Self> {
         let Self::Run { run: Some(run), .. } = self else { return None };
@@ -138,7 +170,7 @@ impl Signal {
 
     fn topics(&self) -> Vec<Topic> {
         match self {
-            Self::Ready | Self::Revoked(_) | Self::Summary(_) => Vec::new(),
+            Self::Ready | Self::Revoked(_) | Self::Summary(_) | Self::Peer(..) => Vec::new(),
             Self::Run { id, of, settled, held, .. } => {
                 let mut topics = of.topics();
                 topics.push(Topic::Runs);

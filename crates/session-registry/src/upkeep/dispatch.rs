@@ -12,8 +12,11 @@ use tokio::time::sleep;
 use super::RETRY;
 use crate::registry::Registry;
 
-/// The most runs leased in one transaction, and how many of the oldest requests take turns.
+/// The most runs leased in one transaction.
 const CLAIM: usize = 64;
+
+/// How many of a principal's oldest requests take turns.
+pub(crate) const TAKING_TURNS: usize = 64;
 
 /// How far a round among the waiting principals has come, and that of each among its requests.
 #[derive(Clone, Default)]
@@ -98,7 +101,7 @@ impl Round {
 
 impl RequestRound {
     fn pick(&mut self, tables: &mut Tables, principal: &Principal, slots: usize) -> Result<Vec<RunId>> {
-        let waiting = tables.waiting_requests(principal, CLAIM)?;
+        let waiting = tables.waiting_requests(principal, TAKING_TURNS)?;
         let newest = waiting.last().map(|queued| queued.request);
         let is_still_due =
             |queued: &Queued| Some(queued.request) > self.served_last && Some(queued.request) <= self.newest;

@@ -7,9 +7,9 @@ mod sweep;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use baton_store::Error;
+use baton_store::{Error, Hint};
 use baton_transitions::Snapshot;
-pub(crate) use dispatch::{Round, step as dispatch_once};
+pub(crate) use dispatch::{Round, TAKING_TURNS, step as dispatch_once};
 pub(crate) use sweep::Sweep;
 use tokio::{
     sync::{mpsc, watch},
@@ -19,6 +19,7 @@ use tokio::{
 use crate::{
     registry::{Queues, Registry},
     runners::BrokenStream,
+    signals::PRESENCE,
 };
 
 /// The pause before something that failed is tried again.
@@ -85,7 +86,7 @@ pub(crate) async fn cut_lease(registry: &Registry, (runner, connection): BrokenS
     }
 }
 
-async fn exchange_signals(registry: &Arc<Registry>, mut hints: mpsc::Receiver<String>) {
+async fn exchange_signals(registry: &Arc<Registry>, mut hints: mpsc::Receiver<Hint>) {
     let Some(bus) = registry.store.bus() else { return };
     loop {
         let listener = registry.clone();
@@ -95,8 +96,17 @@ async fn exchange_signals(registry: &Arc<Registry>, mut hints: mpsc::Receiver<St
                 listener.receive(signal);
             }
         };
-        if let Err(error) = bus.exchange(&mut hints, heard).await {
-            tracing::debug!(%error, "signals between registries are interrupted");
+        let greetings = async {
+            loop {
+                registry.greet();
+                sleep(PRESENCE).await;
+            }
+        };
+        tokio::select! {
+            Err(error) = bus.exchange(registry.peers.own, &mut hints, heard) => {
+                tracing::debug!(%error, "signals between registries are interrupted");
+            }
+            () = greetings => {}
         }
         sleep(RETRY).await;
     }

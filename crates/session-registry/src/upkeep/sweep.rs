@@ -13,7 +13,11 @@ use baton_transitions::{Engine, Lease, Snapshot};
 use futures::future::join_all;
 use tokio::{sync::watch, time::sleep};
 
-use crate::{registry::Registry, runners::LEASE};
+use crate::{
+    overload::{Overload, Queue},
+    registry::Registry,
+    runners::LEASE,
+};
 
 const PERIOD: Duration = Duration::from_millis(250);
 
@@ -29,14 +33,16 @@ const GRACE: Duration = Duration::from_secs(5);
 /// A runner that has not renewed for this long gets no new work.
 const SILENCE: Duration = Duration::from_secs(7);
 
-/// Counting every live run is worth doing only this often.
+/// Counting every live run is worth doing only this often, and as much more rarely for each so many that there are.
 const CENSUS: Duration = Duration::from_secs(10);
+const RUNS_PER_CENSUS: f64 = 200_000.0;
 
 /// One replica's sweep. Its times are the database's, which also pass while the machine sleeps.
 #[derive(Default)]
 pub(crate) struct Sweep {
     swept: Option<Timestamp>,
-    counted: Option<Timestamp>,
+    /// When the live runs were last counted, and how many there were.
+    counted: Option<(Timestamp, i64)>,
     leaves_jobs: bool,
     /// The policy whose heartbeats have been stored.
     followed: Option<Arc<Policy>>,
@@ -50,7 +56,7 @@ struct Findings {
     due_sessions: Vec<SessionKey>,
     due_jobs: Vec<JobId>,
     renewing: HashSet<RunnerId>,
-    queue_depth: i64,
+    queue: Queue,
     needs_pulse: bool,
     has_due_callbacks: bool,
     has_charges: bool,
@@ -103,7 +109,9 @@ impl Sweep {
         }
         let fires_jobs = !self.leaves_jobs && !policy.jobs.is_off;
         let (swept, counted) = (self.swept.take(), self.counted);
-        let mut findings = registry.store.read(move |tables| look(tables, counted, fires_jobs)).await?;
+        let shared = registry.clone();
+        let mut findings =
+            registry.store.read(move |tables| look(tables, &shared.overload, counted, fires_jobs)).await?;
         let after_outage = swept.is_none_or(|at| findings.now.since(at) > OUTAGE);
         // A full disk can still be read, so after a write has failed, only a write shows that all is well again.
         if after_outage || findings.needs_pulse || registry.write_has_failed.load(SeqCst) {
@@ -119,25 +127,33 @@ impl Sweep {
             findings.expired.clear();
         }
         self.swept = Some(findings.now);
-        if findings.census.is_some() {
-            self.counted = self.swept;
+        if let Some((live_runs, _)) = findings.census {
+            self.counted = Some((findings.now, live_runs));
         }
         Ok(findings)
     }
 }
 
-fn look(tables: &mut Tables, counted: Option<Timestamp>, fires_jobs: bool) -> Result<Findings> {
+fn look(
+    tables: &mut Tables,
+    overload: &Overload,
+    counted: Option<(Timestamp, i64)>,
+    fires_jobs: bool,
+) -> Result<Findings> {
     let now = tables.now();
-    let runners = tables.live_runners()?.into_iter().filter(|runner| runner.expires > now + (LEASE - SILENCE));
-    let counts = counted.is_none_or(|at| at > now || now.since(at) > CENSUS);
+    let mut runners = tables.live_runners()?;
+    runners.retain(|runner| runner.expires > now + (LEASE - SILENCE));
+    let has_runners = !runners.is_empty();
+    let counts = counted
+        .is_none_or(|(at, runs)| at > now || now.since(at) > CENSUS.mul_f64(1.0 + runs as f64 / RUNS_PER_CENSUS));
     Ok(Findings {
         now,
-        renewing: runners.map(|runner| runner.id).collect(),
+        renewing: runners.iter().map(|runner| runner.id).collect(),
         expired: tables.expired_leases(BATCH)?,
         due_runs: tables.due_runs(BATCH)?,
         due_sessions: tables.due_sessions(BATCH)?,
         due_jobs: if fires_jobs { tables.due_jobs(BATCH)? } else { Vec::new() },
-        queue_depth: tables.queue_depth()?,
+        queue: overload.survey(tables, has_runners)?,
         needs_pulse: tables.needs_pulse()?,
         has_due_callbacks: tables.has_due_callbacks()?,
         has_charges: counts && tables.has_charges()?,
@@ -154,7 +170,9 @@ async fn act(registry: &Arc<Registry>, findings: Findings) -> bool {
         // If this fails, reports still count the charges, and a later sweep folds them.
         registry.store.write(|tables| tables.fold_charges()).await.ok();
     }
-    let Findings { now, expired, due_runs, due_sessions, due_jobs, renewing, queue_depth, census, .. } = findings;
+    let Findings { now, expired, due_runs, due_sessions, due_jobs, renewing, queue, census, .. } = findings;
+    let queue_depth = queue.depth;
+    registry.overload.note(queue);
     registry.pool.trust(&renewing, now);
     registry.metrics.queue_depth.set(queue_depth);
     if let Some((live_runs, outbox_lag)) = census {

@@ -49,6 +49,11 @@ pub(crate) trait Sql {
     /// Makes the commit depend on the rows that `select` finds being as the transaction read them.
     fn guard(&mut self, select: &str, params: Vec<Value>) -> Result<()>;
 
+    /// Says that the statements which follow write or guard only these rows, and rows that belong to them.
+    fn claim(&mut self, _rows: &mut dyn Iterator<Item = u64>) -> Result<()> {
+        Ok(())
+    }
+
     /// Runs several statements that have no parameters.
     fn script(&mut self, sql: &str) -> Result<()>;
 

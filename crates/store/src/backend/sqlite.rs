@@ -24,9 +24,12 @@ pub(crate) const READERS: usize = 2;
 /// The most jobs in one commit.
 const GROUP: usize = 256;
 
-/// The free pages that the file may keep for its next writes, and the most that it gives back between two commits.
-const SPARE_PAGES: i64 = 256;
+/// The free space that the file may keep for its next writes, and the most pages that it gives back between two commits.
+const SPARE_BYTES: i64 = 1 << 20;
 const PAGES_PER_RELEASE: i64 = 1024;
+
+/// The log is copied into the database when it has this size.
+const LOG_BYTES: i64 = 8 << 20;
 
 /// How long a statement waits for another program that has the file open, such as a backup.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -34,6 +37,7 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 /// The one connection that writes.
 pub(crate) struct Writer {
     connection: Sqlite,
+    spare_pages: i64,
     clock: Arc<dyn Clock>,
     // After the connection, so that it is released last.
     file_lock: Option<Lock>,
@@ -74,21 +78,30 @@ impl Writer {
         let lock = Lock(lock);
         // SQLite gives its other files the same permissions.
         private(path)?;
-        let settings = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+        // A commit changes a row or two in each of a dozen tables and indexes, and writes a whole page for each.
+        let settings = "PRAGMA page_size = 1024; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
                         PRAGMA cache_size = -8000; PRAGMA journal_size_limit = 33554432";
         let connection = Sqlite::open(path, settings).map_err(|error| unusable(io::Error::other(error)))?;
         if let Err(error) = connection.allow_shrinking() {
             tracing::warn!(%error, "the database file cannot shrink until a start finds room for two copies of it");
         }
         // Only now, or the copy would have been made in memory.
-        connection.connection.execute_batch("PRAGMA temp_store = MEMORY")?;
-        Ok(Self { connection, clock: Arc::new(SystemClock), file_lock: Some(lock) })
+        let page_bytes = connection.number("PRAGMA page_size")?;
+        let settings = format!("PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = {}", LOG_BYTES / page_bytes);
+        connection.connection.execute_batch(&settings)?;
+        Ok(Self {
+            connection,
+            spare_pages: SPARE_BYTES / page_bytes,
+            clock: Arc::new(SystemClock),
+            file_lock: Some(lock),
+        })
     }
 
     pub(crate) fn in_memory(clock: Arc<dyn Clock>) -> Result<Self> {
         Ok(Self {
             connection: Sqlite::open(Path::new(":memory:"), "PRAGMA temp_store = MEMORY")?,
             clock,
+            spare_pages: 0,
             file_lock: None,
         })
     }
@@ -100,7 +113,7 @@ impl Writer {
             let mut first: Vec<_> = std::iter::from_fn(|| urgent.lock().try_recv().ok()).take(GROUP).collect();
             self.commit_all(&mut first);
             let free_pages = self.commit_all(&mut group);
-            if free_pages > SPARE_PAGES
+            if free_pages > self.spare_pages
                 && let Err(error) = self.connection.release_space(|| queue.lock().is_empty())
             {
                 tracing::debug!(%error, "free space stays in the database file until the next commit");

@@ -1,7 +1,8 @@
 //! The stored form of documents, and how older ones are brought up to date.
 //!
-//! A document is stored as `{"format":3,"doc":…}`. Format 1 had no such envelope. Only work in flight is
-//! rewritten by a migration. Any other document is upgraded each time that it is read, and stored in the present format when it next changes.
+//! A document is stored as `{"format":3,"doc":…}`, [packed](packing). Format 1 had no such envelope. Only work in flight is
+//! rewritten by a migration. Any other document is upgraded each time that it is read, and stored in the present
+//! format when it next changes.
 //!
 //! To change what a released format stores:
 //!
@@ -11,11 +12,13 @@
 //! 3. Accept the new shapes with `UPDATE_SHAPES=1 cargo test --test store shapes`.
 //! 4. At the release, add a database in that format to `tests/released`.
 
+mod packing;
 #[cfg(test)]
 mod tests;
 mod v1;
 pub(crate) mod v1_links;
 
+pub(crate) use packing::unpacked_size;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -96,16 +99,18 @@ pub(crate) fn encode(document: &impl Serialize) -> Result<Vec<u8>> {
     let mut stored = opening();
     serde_json::to_writer(&mut stored, document)?;
     stored.push(b'}');
-    Ok(stored)
+    Ok(packing::pack(stored))
 }
 
 /// Like [`encode`], for a document that is JSON already.
 pub(crate) fn encode_json(json: &[u8]) -> Vec<u8> {
-    [&opening(), json, b"}"].concat()
+    packing::pack([&opening(), json, b"}"].concat())
 }
 
 fn opening() -> Vec<u8> {
-    format!("{OPENING}{FORMAT}{BEFORE_DOC}").into_bytes()
+    let mut opening = String::with_capacity(2048);
+    opening.extend([OPENING, &FORMAT.to_string(), BEFORE_DOC]);
+    opening.into_bytes()
 }
 
 /// Reads a stored document of any format.
@@ -114,7 +119,8 @@ pub(crate) fn decode<T: DeserializeOwned>(kind: Kind, stored: &[u8]) -> Result<T
 }
 
 fn decode_with<T: DeserializeOwned>(upgrades: &[Upgrade], kind: Kind, stored: &[u8]) -> Result<T, Unreadable> {
-    let (format, json) = open(stored)?;
+    let stored = packing::unpack(stored)?;
+    let (format, json) = open(&stored)?;
     let mut due = upgrades.iter().filter(|upgrade| upgrade.to > format && upgrade.kind == kind).peekable();
     if due.peek().is_none() {
         return serde_json::from_slice(json).map_err(|error| (&error).into());

@@ -8,7 +8,10 @@ use super::*;
 #[test]
 fn a_document_is_stored_as_json_that_names_its_format() {
     let stored = encode(&["搜"]).unwrap();
-    assert_eq!(serde_json::from_slice::<Value>(&stored).unwrap(), json!({"format": FORMAT, "doc": ["搜"]}));
+    assert_eq!(
+        serde_json::from_slice::<Value>(&packing::unpack(&stored).unwrap()).unwrap(),
+        json!({"format": FORMAT, "doc": ["搜"]})
+    );
     assert_eq!(stored, encode_json(r#"["搜"]"#.as_bytes()));
     assert_eq!(decode(Kind::Run, &stored), Ok(json!(["搜"])));
 }

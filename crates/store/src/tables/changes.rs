@@ -1,5 +1,7 @@
 //! Writes what a transition decided.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
 use baton_transitions::{Changes, Row};
 
 use super::Tables;
@@ -15,6 +17,10 @@ impl Tables<'_> {
         if changes.is_empty() {
             return Ok(());
         }
+        let (sessions, runs) = (changes.sessions.keys().map(hash), changes.runs.keys().map(hash));
+        self.sql.claim(
+            &mut sessions.chain(runs).chain(changes.jobs.keys().map(hash)).chain(changes.records.keys().map(hash)),
+        )?;
         changes.sessions.values().try_for_each(|row| self.write_session(row))?;
         changes.runs.values().try_for_each(|row| self.write_run(row))?;
         changes.jobs.iter().try_for_each(|(id, row)| self.write_job(*id, row))?;
@@ -65,4 +71,8 @@ impl Tables<'_> {
         };
         self.sql.execute(sql, params![kind, key, doc])
     }
+}
+
+fn hash(key: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(key)
 }

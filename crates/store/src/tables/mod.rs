@@ -60,7 +60,7 @@ impl<'a> Tables<'a> {
         let (mut page, mut bytes) = (Vec::new(), 0);
         self.sql.query(sql, params, &mut |row| {
             page.push(read(row)?);
-            bytes += stored(row).len();
+            bytes += format::unpacked_size(stored(row));
             Ok(if bytes < PAGE_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
         })?;
         Ok(page)

@@ -49,6 +49,7 @@ macro_rules! on_each {
 on_each!(
     any_text_comes_back_whole,
     simultaneous_repeats_make_one_run,
+    jobs_that_commit_together_lose_no_update,
     the_last_of_simultaneous_children_wakes_the_parent_once,
     a_failed_job_writes_nothing_and_spares_its_neighbours,
     sessions_are_found_as_the_query_says,
@@ -150,6 +151,31 @@ async fn simultaneous_repeats_make_one_run(store: Store) {
         outcomes.filter(|outcome| !outcome.as_ref().is_err_and(is_refused)).map(Result::unwrap).collect();
     assert_eq!(runs, [runs[0]; 8]);
     assert_eq!(ready_runs(&store).await, [runs[0]]);
+}
+
+/// So many at once that they share transactions. Some touch the same rows, and some are refused half way.
+async fn jobs_that_commit_together_lose_no_update(store: Store) {
+    let job = async |number: usize| {
+        let request = request(
+            &if number.is_multiple_of(20) { "shared".to_owned() } else { format!("own-{number}") },
+            "Go.",
+            None,
+        );
+        transact(&store, move |engine| {
+            let run = engine.accept(request.clone())?;
+            if number % 10 == 5 {
+                return Err(baton_transitions::Reason::Invalid.refusal("refused").into());
+            }
+            Ok(run)
+        })
+        .await
+    };
+    let accepted = join_all((0..600).map(job)).await.into_iter().flatten().count();
+    let counting = store.read(|tables| {
+        let shared = tables.session(&"agent:main:shared".parse().unwrap())?.unwrap();
+        Ok((tables.live_runs()?, shared.live.len()))
+    });
+    assert_eq!((accepted, counting.await.unwrap()), (540, (540, 30)));
 }
 
 async fn the_last_of_simultaneous_children_wakes_the_parent_once(store: Store) {

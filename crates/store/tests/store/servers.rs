@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use baton_store::{Database, Error, Store};
+use baton_store::{Hint, ReplicaId};
 use baton_testkit::postgres::{self, Pooler, Postgres, Replicated, psql};
 use tokio::{sync::mpsc, task::JoinSet, time::timeout};
 
@@ -23,13 +24,15 @@ async fn hints_pass_between_registries_and_nothing_stays_set_on_a_poolers_connec
             exchanges.spawn(async move {
                 let hear = move |hint: &str| heard.send((index, hint.to_owned())).unwrap();
                 // Two registries may both try to make the table, and one of them then starts again.
-                while bus.exchange(&mut outgoing, hear.clone()).await.is_err() {}
+                while bus.exchange(ReplicaId(index as u64), &mut outgoing, hear.clone()).await.is_err() {}
             });
         }
         // A hint is lost while the other side is not listening yet.
         let first = timeout(Duration::from_secs(60), async {
             loop {
-                senders[0].send("搜 '$1".to_owned()).await.unwrap();
+                for (to, text) in [(7, "another's"), (1, "搜 '$1")] {
+                    senders[0].send(Hint { to: Some(ReplicaId(to)), text: text.to_owned() }).await.unwrap();
+                }
                 if let Ok(first) = timeout(Duration::from_millis(100), hearing.recv()).await {
                     break first;
                 }

@@ -31,7 +31,7 @@ fn collect(path: &Path, shapes: &mut Vec<String>) {
     if path.is_dir() {
         return fs::read_dir(path).unwrap().for_each(|entry| collect(&entry.unwrap().path(), shapes));
     }
-    let source = fs::read_to_string(path).unwrap();
+    let source = String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
     let mut lines = source.lines().map(str::trim).take_while(|line| *line != "mod tests {");
     while let Some(line) = lines.next() {
         if line.starts_with("const KIND: &'static str =") {

@@ -99,7 +99,8 @@ async fn a_sqlite_file_of_either_format_gives_back_the_space_of_what_is_removed(
         }
         let size = || fs::read_dir(&folder).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>();
         let store = open(&Database::Sqlite(path)).await;
-        answer(&store, accept(&store, "large", &"word ".repeat(2 << 20)).await, words("Read.")).await;
+        let noise: String = std::iter::repeat_with(fastrand::alphanumeric).take(15 << 20).collect();
+        answer(&store, accept(&store, "large", &noise).await, words("Read.")).await;
         assert!(size() > 10 << 20);
         transact(&store, |engine| engine.delete_session(&key("large"))).await.unwrap();
         // The space goes after the commit is answered, and a batch at a time while other jobs wait.

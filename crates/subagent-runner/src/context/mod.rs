@@ -3,6 +3,7 @@
 //! All of it is pure: the same transcript and room give the same bytes, so provider caches hold. Sizes are in bytes.
 
 mod fit;
+mod kept;
 mod marks;
 mod shorten;
 mod summary;
@@ -10,6 +11,7 @@ mod transcript;
 mod view;
 
 pub use fit::{Fit, Plan};
+pub use kept::Transcripts;
 pub use marks::undated;
 pub use summary::Piece;
 pub use transcript::Transcript;

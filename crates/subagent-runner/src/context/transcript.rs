@@ -1,8 +1,8 @@
 //! A turn's copy of its session's transcript.
 
-use std::{collections::HashMap, path::PathBuf};
+use std::{collections::HashMap, ops::Range, path::PathBuf};
 
-use baton_domain::{Attachment, BlobId, Entry, EntryBody, RunId, Seq};
+use baton_domain::{Attachment, BlobId, Entry, EntryBody, RunId, Seq, Timestamp};
 use jiff::tz::TimeZone;
 
 use crate::pictures::Prepared;
@@ -27,7 +27,13 @@ pub struct Transcript {
     pub inbox: PathBuf,
     /// The images that the model may be shown.
     pub pictures: HashMap<BlobId, Prepared>,
+    /// The session's `context_start`, as far as the entries have told.
+    start: Seq,
     next: Seq,
+    /// What tells the newest entry from any other with its number.
+    newest: Option<(RunId, Timestamp)>,
+    /// The copy is from an earlier turn, and `next` is its newest entry, which has to be seen again before it is trusted.
+    is_unconfirmed: bool,
 }
 
 impl Transcript {
@@ -40,8 +46,19 @@ impl Transcript {
             zone: TimeZone::UTC,
             inbox: PathBuf::new(),
             pictures: HashMap::new(),
+            start,
             next: start,
+            newest: None,
+            is_unconfirmed: false,
         }
+    }
+
+    /// This copy for a later turn, in which the model sees the entries in `stored`, unless that rules it out.
+    pub(super) fn resumed(mut self, stored: Range<Seq>) -> Option<Self> {
+        if !std::mem::replace(&mut self.is_unconfirmed, true) {
+            self.next = Seq(self.next.0.checked_sub(1)?);
+        }
+        (self.start == stored.start && self.next < stored.end).then_some(self)
     }
 
     /// The first entry that the copy lacks.
@@ -54,10 +71,18 @@ impl Transcript {
         if entry.seq != self.next {
             return;
         }
-        self.next = entry.seq.next();
+        if self.is_unconfirmed && self.newest != Some((entry.run, entry.at)) {
+            // The session was deleted and opened again, or restored from a backup.
+            *self = Self { zone: self.zone.clone(), inbox: self.inbox.clone(), ..Self::starting_at(self.start) };
+            return;
+        }
+        (self.next, self.newest) = (entry.seq.next(), Some((entry.run, entry.at)));
+        if std::mem::take(&mut self.is_unconfirmed) {
+            return;
+        }
         match entry.body {
             EntryBody::Summary { text, keep_from, open } => {
-                self.open = open;
+                (self.open, self.start) = (open, self.start.max(keep_from));
                 self.entries.retain(|kept| kept.seq >= keep_from);
                 self.summary = Some((entry.seq, text));
             }

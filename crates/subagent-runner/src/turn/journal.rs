@@ -18,6 +18,7 @@ use crate::{context::Transcript, pool::Lease, runner::Runner};
 pub struct Journal {
     runner: Arc<Runner>,
     lease: Lease,
+    session: String,
     /// Each commit repeats this from the turn's offer.
     root_session: String,
     in_map: bool,
@@ -32,10 +33,12 @@ pub struct Journal {
 impl Journal {
     pub fn new(runner: Arc<Runner>, lease: Lease, offer: &pb::Turn) -> Self {
         let (root_session, context_start) = (offer.root_session_key.clone(), Seq(offer.context_start));
-        let transcript = Transcript::starting_at(context_start);
+        let length = Seq(offer.directive.as_ref().map_or(0, |directive| directive.message_count));
+        let transcript = runner.transcripts.take(&offer.session_key, context_start..length);
         Self {
             runner,
             lease,
+            session: offer.session_key.clone(),
             root_session,
             in_map: offer.in_map,
             step: Step::default(),
@@ -47,6 +50,11 @@ impl Journal {
 
     pub fn use_setting(&mut self, setting: &Setting) {
         setting.localise(&mut self.transcript);
+    }
+
+    /// Leaves its transcript for the session's next turn.
+    pub fn close(self) {
+        self.runner.transcripts.keep(self.session, self.transcript);
     }
 
     /// Makes the transcript's newest images ready to be shown.

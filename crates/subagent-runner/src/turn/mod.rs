@@ -71,6 +71,7 @@ pub async fn take(runner: Arc<Runner>, slot: BusySlot, offer: Box<pb::Turn>) {
         () = slot.stop.cancelled() => span.in_scope(|| tracing::debug!("the turn was taken away")),
         _ = turn.follow(&slot, offer).instrument(span.clone()) => {}
     }
+    turn.journal.close();
     turn.tools.stop().await;
 }
 
@@ -99,7 +100,7 @@ impl Turn {
             Err(failure) => return self.give_up(&failure).await,
         };
         self.journal.use_setting(&setting);
-        let mut thinker = Thinker::new(&setting);
+        let mut thinker = Thinker::new(&setting, &slot.watched);
         loop {
             if !self.runner.fence.holds() || slot.stop.is_cancelled() {
                 return None;
@@ -111,7 +112,8 @@ impl Turn {
                     .find(|call| call.tool == own_calls::OUTSIDE)
                     .filter(|_| !self.runner.draining.is_cancelled())
             {
-                action = Box::pin(outside::converse(&setting, &mut self.journal, call.clone().into())).await;
+                action =
+                    Box::pin(outside::converse(&setting, &mut self.journal, call.clone().into(), &slot.watched)).await;
                 continue;
             }
             let outcome = match action? {

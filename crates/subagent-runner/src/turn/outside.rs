@@ -10,6 +10,7 @@ use baton_models::Progress;
 use baton_proto::registry::v1::{self as pb, commit_request::Outcome, directive::Action, outside_step::Step};
 use baton_tools::{OutsideAgent, OutsideError, OutsideEvent};
 use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 
 use super::{Failure, Journal, Setting, files, progress::Relay, tools};
 use crate::context::retell;
@@ -31,7 +32,12 @@ struct Exchange<'a> {
 }
 
 /// Carries out the call, and returns what to do next. The agent's processes are gone by then.
-pub async fn converse(setting: &Setting, journal: &mut Journal, call: ToolCall) -> Option<Action> {
+pub async fn converse(
+    setting: &Setting,
+    journal: &mut Journal,
+    call: ToolCall,
+    watched: &CancellationToken,
+) -> Option<Action> {
     let Ok(prompt) = serde_json::from_str::<OutsidePrompt>(&call.arguments) else {
         return journal.commit(Failure::Bug.into()).await;
     };
@@ -39,7 +45,7 @@ pub async fn converse(setting: &Setting, journal: &mut Journal, call: ToolCall) 
     let mut exchange = Exchange { setting, journal };
     let ended = tokio::select! {
         ended = exchange.run(&prompt, &relay) => ended,
-        never = relay.run(setting) => match never {},
+        never = relay.run(setting, watched) => match never {},
     };
     let outcome = match ended {
         Ok(words) => tools::outcome(call, ToolOutput::ok(words).into()),

@@ -7,6 +7,7 @@ use baton_models::Progress;
 use baton_proto::v1::TextDelta;
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::sleep};
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::Setting;
@@ -48,8 +49,9 @@ impl Relay {
         }
     }
 
-    /// Sends what has gathered, for as long as it is polled.
-    pub async fn run(&self, setting: &Setting) -> std::convert::Infallible {
+    /// Sends what has gathered, from the time that it is `watched`. So a watcher who comes late misses nothing.
+    pub async fn run(&self, setting: &Setting, watched: &CancellationToken) -> std::convert::Infallible {
+        watched.cancelled().await;
         loop {
             self.more.notified().await;
             sleep(GATHER).await;

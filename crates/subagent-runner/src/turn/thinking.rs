@@ -7,6 +7,7 @@ use baton_proto::{
     v1::{SkillMessage, Summary},
     wire,
 };
+use tokio_util::sync::CancellationToken;
 
 use super::{Failure, Journal, Setting, files, progress::Relay};
 use crate::context::{Fit, Piece, Plan, Transcript, View, undated};
@@ -15,6 +16,8 @@ use crate::prompt::Recipe;
 /// Asks the models of one turn, and remembers what their refusals showed about the size of their context.
 pub struct Thinker<'a> {
     setting: &'a Setting,
+    /// Cancelled once someone watches the turn.
+    watched: &'a CancellationToken,
     fit: Fit,
     expanded: bool,
     /// The provider has not refused to hold the reply to its schema.
@@ -22,9 +25,10 @@ pub struct Thinker<'a> {
 }
 
 impl<'a> Thinker<'a> {
-    pub fn new(setting: &'a Setting) -> Self {
+    pub fn new(setting: &'a Setting, watched: &'a CancellationToken) -> Self {
         Self {
             setting,
+            watched,
             fit: Fit::new(setting.limits, setting.prompt.size).compacting_to(setting.compact_to),
             expanded: false,
             constrains: setting.output_schema.is_some(),
@@ -122,7 +126,7 @@ impl<'a> Thinker<'a> {
         tokio::select! {
             biased;
             reply = reply => reply.map(|reply| ModelReply { text: undated(&reply.text).to_owned(), ..reply }),
-            never = relay.run(self.setting), if !order.is_saving_notes => match never {},
+            never = relay.run(self.setting, self.watched), if !order.is_saving_notes => match never {},
         }
     }
 

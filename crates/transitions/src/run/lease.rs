@@ -10,13 +10,18 @@ use baton_domain::{
 };
 
 use super::{actor::Actor, calls, corrections, model_chain, notes, results, rights, turn, typed};
-use crate::{CallState, Cause, Lease, Result, Source, Transaction, Wait, error::refuse};
+use crate::{CallState, Cause, Lease, Result, Session, Source, Transaction, Wait, error::refuse};
 
 /// A run that loses this many runners in a row, without a commit between, is taken to be what kills them.
 const MOST_LOSSES: u32 = 5;
 
 /// The most entries in one directive.
 const PAGE: usize = 256;
+
+/// Of a session with more entries in view than the first number, an assignment has only the second. Runners keep long
+/// transcripts, and one that lacks the rest reads it.
+const LONG: u32 = 32;
+const TAIL: u32 = 6;
 
 /// A run, lent to a runner.
 #[derive(Debug, Clone)]
@@ -130,6 +135,7 @@ pub(crate) fn grant(tx: &mut Transaction, id: RunId, runner: RunnerId) -> Result
         corrections::deliver(tx, id)?;
     }
     start_cleared_calls(tx, id)?;
+    let first_sent = if is_long(&session) { Seq(session.length.0 - TAIL) } else { session.context_start };
     Ok(Some(Assignment {
         lease,
         root,
@@ -139,9 +145,19 @@ pub(crate) fn grant(tx: &mut Transaction, id: RunId, runner: RunnerId) -> Result
         folder: folders.of(session.key.agent()).cloned(),
         trace,
         waited: now.since(since),
-        directive: directive(tx, lease, session.context_start)?,
+        directive: directive(tx, lease, first_sent)?,
         ..assignment
     }))
+}
+
+fn is_long(session: &Session) -> bool {
+    session.length.0.saturating_sub(session.context_start.0) > LONG
+}
+
+/// A run's session, if a runner does well to keep its transcript.
+pub(crate) fn long_session_of(tx: &mut Transaction, id: RunId) -> Result<Option<SessionKey>> {
+    let Some(key) = tx.find_run(id)?.map(|run| run.session.clone()) else { return Ok(None) };
+    Ok(tx.find_session(&key)?.is_some_and(is_long).then_some(key))
 }
 
 /// The assignment that a session's next turn would have, with a void lease. Nothing is changed.

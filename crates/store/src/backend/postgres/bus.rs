@@ -8,6 +8,7 @@
 use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tokio::{
     sync::mpsc,
     time::{sleep, timeout},
@@ -17,7 +18,10 @@ use tokio_postgres::{Client, types::Type};
 use super::{Address, address::Link, in_time};
 use crate::{Error, Result};
 
-/// PostgreSQL's limit on a payload, less room for the sender's name.
+/// The channel that every registry listens to. Each has one of its own too.
+const EVERYONE: &str = "baton";
+
+/// PostgreSQL's limit on a payload, less room for the first line.
 const PAYLOAD_BYTES: usize = 7900;
 
 /// The pause after a NOTIFY, in which hints gather for the next.
@@ -31,8 +35,8 @@ const POLL: Duration = Duration::from_millis(25);
 const POLLS_PER_TIDYING: u64 = 40;
 
 /// A hint is not worth waiting for the disk. The setting ends with this statement's transaction.
-const NOTIFY: &str = "SELECT set_config('synchronous_commit', 'off', true), pg_notify('baton', payload)
-                      FROM unnest($1::text[]) payload";
+const NOTIFY: &str = "SELECT set_config('synchronous_commit', 'off', true), pg_notify(channel, payload) \
+                      FROM unnest($1::text[], $2::text[]) hints (channel, payload)";
 
 /// Unlogged, so that it reaches no replica and is empty after a crash.
 const CREATE_TABLE: &str = "CREATE UNLOGGED TABLE IF NOT EXISTS baton_hints (
@@ -52,6 +56,19 @@ const TIDY: &str = "DELETE FROM baton_hints WHERE at < now() - interval '2 secon
 #[derive(Clone)]
 pub struct Bus(Address);
 
+/// Names a registry for as long as its process lives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ReplicaId(pub u64);
+
+/// One line of text for other registries.
+#[derive(Debug)]
+pub struct Hint {
+    /// The one that it is for. Absent: all of them.
+    pub to: Option<ReplicaId>,
+    /// What it says.
+    pub text: String,
+}
+
 impl Bus {
     /// The most bytes in one hint. A longer one is dropped.
     pub const HINT_BYTES: usize = PAYLOAD_BYTES - 1;
@@ -60,18 +77,21 @@ impl Bus {
         Self(address)
     }
 
-    /// Sends each of `outgoing`, which must be single lines, to the other registries, and gives theirs to `heard`.
+    /// Sends each of `outgoing` to the other registries, and gives theirs to `heard`.
     /// Returns when the connection fails, or with `Ok` when `outgoing` closes.
     pub async fn exchange(
         &self,
-        outgoing: &mut mpsc::Receiver<String>,
+        own: ReplicaId,
+        outgoing: &mut mpsc::Receiver<Hint>,
         mut heard: impl FnMut(&str) + Send + 'static,
     ) -> Result<()> {
-        let name = format!("{:016x}", fastrand::u64(..));
+        let name = channel(Some(own));
         let own = name.clone();
         let receive = Arc::new(Mutex::new(move |payload: &str| {
-            if !payload.starts_with(&own) {
-                payload.lines().skip(1).for_each(&mut heard);
+            let mut lines = payload.lines();
+            let (from, to) = lines.next().and_then(|header| header.split_once(' ')).unwrap_or_default();
+            if from != own && (to == own || to == EVERYONE) {
+                lines.for_each(&mut heard);
             }
         }));
         let notified = receive.clone();
@@ -90,12 +110,13 @@ impl Bus {
     }
 }
 
-async fn through_notify(client: &Client, name: &str, outgoing: &mut mpsc::Receiver<String>) -> Result<()> {
-    in_time(client.batch_execute("LISTEN baton")).await?;
+async fn through_notify(client: &Client, name: &str, outgoing: &mut mpsc::Receiver<Hint>) -> Result<()> {
+    in_time(client.batch_execute(&format!("LISTEN {EVERYONE}; LISTEN {name}"))).await?;
     let notify = in_time(client.prepare(NOTIFY)).await?;
     let mut hints = Vec::new();
     while outgoing.recv_many(&mut hints, BATCH).await > 0 {
-        in_time(client.execute(&notify, &[&pack(name, &mut hints)])).await?;
+        let (channels, payloads) = pack(name, &mut hints);
+        in_time(client.execute(&notify, &[&channels, &payloads])).await?;
         sleep(LINGER).await;
     }
     Ok(())
@@ -104,7 +125,7 @@ async fn through_notify(client: &Client, name: &str, outgoing: &mut mpsc::Receiv
 async fn through_table(
     client: &Client,
     name: &str,
-    outgoing: &mut mpsc::Receiver<String>,
+    outgoing: &mut mpsc::Receiver<Hint>,
     receive: impl Fn(&str),
 ) -> Result<()> {
     in_time(client.batch_execute(CREATE_TABLE)).await?;
@@ -125,7 +146,7 @@ async fn through_table(
         match timeout(POLL, outgoing.recv_many(&mut hints, BATCH)).await {
             Ok(0) => break,
             Ok(_) => {
-                in_time(client.execute_typed(INSERT, &[(&pack(name, &mut hints), Type::TEXT_ARRAY)])).await?;
+                in_time(client.execute_typed(INSERT, &[(&pack(name, &mut hints).1, Type::TEXT_ARRAY)])).await?;
                 sleep(LINGER).await;
             }
             Err(_) => {}
@@ -134,14 +155,21 @@ async fn through_table(
     Ok(())
 }
 
-/// Takes the hints, and joins them into payloads that begin with the sender's name.
-fn pack(name: &str, hints: &mut Vec<String>) -> Vec<String> {
-    let mut payloads: Vec<String> = Vec::new();
-    for hint in hints.drain(..).filter(|hint| hint.len() <= Bus::HINT_BYTES) {
+fn channel(to: Option<ReplicaId>) -> String {
+    to.map_or(EVERYONE.to_owned(), |ReplicaId(id)| format!("{EVERYONE}_{id:x}"))
+}
+
+/// Takes the hints, and joins them into payloads that begin with their sender and their channel. Gives the channels
+/// and the payloads. Order is kept, since a run's end must not overtake its text.
+fn pack(name: &str, hints: &mut Vec<Hint>) -> (Vec<String>, Vec<String>) {
+    let mut payloads: Vec<(Option<ReplicaId>, String)> = Vec::new();
+    for Hint { to, text } in hints.drain(..).filter(|hint| hint.text.len() <= Bus::HINT_BYTES) {
         match payloads.last_mut() {
-            Some(payload) if payload.len() + hint.len() < PAYLOAD_BYTES => payload.extend(["\n", &hint]),
-            _ => payloads.push(format!("{name}\n{hint}")),
+            Some((same, payload)) if *same == to && payload.len() + text.len() < PAYLOAD_BYTES => {
+                payload.extend(["\n", &text])
+            }
+            _ => payloads.push((to, format!("{name} {}\n{text}", channel(to)))),
         }
     }
-    payloads
+    payloads.into_iter().map(|(to, payload)| (channel(to), payload)).unzip()
 }

@@ -9,16 +9,17 @@
 mod address;
 mod bus;
 mod connection;
+mod group;
 mod ledger;
 
 use std::{thread, time::Duration};
 
 pub(crate) use address::Address;
-pub use bus::Bus;
+pub use bus::{Bus, Hint, ReplicaId};
 use connection::Connection;
 use tokio_postgres::error::SqlState;
 
-use super::{Job, Queue, next_job};
+use super::{Job, Queue};
 use crate::{Error, Result, Tables, clock::SystemClock};
 
 /// A server that takes longer than this over anything but a migration is taken to be gone.
@@ -30,20 +31,42 @@ pub(crate) const READERS: usize = 2;
 /// Of the jobs that conflict one commits, so each round makes progress.
 const ATTEMPTS: u64 = 100;
 
-/// Serves jobs on one connection, which is made when needed and made again after a failure.
-pub(crate) fn serve(address: &Address, queue: &Queue) {
-    let mut kept = None;
-    while let Some(mut job) = next_job(queue) {
-        let mut outcome = Err(Error::Conflict);
-        for attempt in 0..ATTEMPTS {
-            outcome = attempt_job(address, &mut kept, job.as_mut());
-            if !matches!(outcome, Err(Error::Conflict)) {
-                break;
-            }
-            thread::sleep(Duration::from_micros(fastrand::u64(..=attempt.min(20) * 500)));
+/// The most jobs in one transaction.
+pub(crate) const GROUP: usize = 16;
+
+/// After a group that mostly had to run again, this many jobs run alone: they are likely to share rows too.
+const ALONE_AFTER_CONFLICT: usize = 256;
+
+/// Serves jobs on one connection, which is made when needed and made again after a failure. Up to `most` that wait
+/// together share a transaction.
+pub(crate) fn serve(address: &Address, queue: &Queue, most: usize) {
+    let (mut kept, mut jobs, mut alone) = (None, Vec::new(), 0);
+    loop {
+        let count = queue.lock().blocking_recv_many(&mut jobs, if alone > 0 { 1 } else { most });
+        if count == 0 {
+            return;
         }
-        job.finish(outcome);
+        alone -= usize::from(alone > 0);
+        if count > 1
+            && let Some(mut connection) = kept.take()
+        {
+            kept = group::commit(&mut connection, &mut jobs).ok().map(|()| connection);
+            alone = if jobs.len() > count / 2 { ALONE_AFTER_CONFLICT } else { 0 };
+        }
+        jobs.drain(..).for_each(|job| run_alone(address, &mut kept, job));
     }
+}
+
+fn run_alone(address: &Address, kept: &mut Option<Connection>, mut job: Box<dyn Job>) {
+    let mut outcome = Err(Error::Conflict);
+    for attempt in 0..ATTEMPTS {
+        outcome = attempt_job(address, kept, job.as_mut());
+        if !matches!(outcome, Err(Error::Conflict)) {
+            break;
+        }
+        thread::sleep(Duration::from_micros(fastrand::u64(..=attempt.min(20) * 500)));
+    }
+    job.finish(outcome);
 }
 
 fn attempt_job(address: &Address, kept: &mut Option<Connection>, job: &mut dyn Job) -> Result<()> {
@@ -85,6 +108,7 @@ impl From<tokio_postgres::Error> for Error {
         match code.code().get(..2) {
             // Two transactions that both found a row absent meet at its unique index.
             _ if *code == SqlState::UNIQUE_VIOLATION => Self::Conflict,
+            _ if *code == SqlState::LOCK_NOT_AVAILABLE => Self::Conflict,
             Some("40") => Self::Conflict,
             Some("28" | "3D") => Self::Address(message),
             // Connection, transaction state (a read-only standby), resources, locks, shutdown and system errors.
