@@ -31,7 +31,7 @@ use std::{collections::HashSet, sync::LazyLock};
 use baton_config::Config;
 use baton_domain::{ModelRef, ModelReply, ToolDefinition};
 use exchange::Exchange;
-use request::{Message, Progress, Request};
+use request::{Image, Message, Progress, Request};
 use serde_json::{Value, json};
 use streams::{DIALECTS, Dialect};
 use target::Target;
