@@ -24,9 +24,9 @@ pub(crate) const READERS: usize = 2;
 /// The most jobs in one commit.
 const GROUP: usize = 256;
 
-/// The free space that the file may keep for its next writes, and the most pages that it gives back between two commits.
+/// The free space that the file may keep for its next writes, and the most that it gives back between two commits.
 const SPARE_BYTES: i64 = 1 << 20;
-const PAGES_PER_RELEASE: i64 = 1024;
+const BYTES_PER_RELEASE: i64 = 4 << 20;
 
 /// The log is copied into the database when it has this size.
 const LOG_BYTES: i64 = 8 << 20;
@@ -211,9 +211,10 @@ impl Sqlite {
 
     /// Gives free pages back to the file system: one batch, and more for as long as `is_idle`.
     fn release_space(&self, is_idle: impl Fn() -> bool) -> rusqlite::Result<()> {
+        let pages = BYTES_PER_RELEASE / self.number("PRAGMA page_size")?;
         loop {
             // Each step of this statement releases one page.
-            let mut release = self.connection.prepare(&format!("PRAGMA incremental_vacuum({PAGES_PER_RELEASE})"))?;
+            let mut release = self.connection.prepare(&format!("PRAGMA incremental_vacuum({pages})"))?;
             let mut steps = release.query([])?;
             while steps.next()?.is_some() {}
             if self.number("PRAGMA freelist_count")? == 0 {
