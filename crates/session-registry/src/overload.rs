@@ -44,7 +44,7 @@ impl Overload {
             };
             let wait = tables.run(first_behind.first_run).ok().flatten().and_then(|run| run.wait());
             // While it waited, twice as much work may have come, and more comes until the next sweep.
-            if matches!(wait, Some(Wait::Runner(since)) if tables.now().since(since) > limit / 5) {
+            if matches!(wait, Some(Wait::Runner(since)) if tables.now().since(since) > limit / 8) {
                 queue.overdue.push(principal);
             }
         }
