@@ -71,6 +71,24 @@ async fn the_call_that_a_refusal_shows_works() {
 }
 
 #[tokio::test]
+async fn a_broadcast_into_a_further_session_is_an_aggregate() {
+    let world = World::new().await;
+    world.model.on("coder", |_| Reply::text("Use walnuts."));
+    world
+        .model
+        .on("spare", |prompt| Reply::text(format!("Heard walnuts: {}", prompt.fresh_text().contains("walnuts"))));
+    world.up().await;
+    let spawn = json!({"task": "Stand by.", "label": "quill", "mode": "session", "model": "mock/spare"});
+    world.client.invoke("sessions_spawn", spawn).await;
+    let call = |into| json!({"pattern": "broadcast", "sessions": ["coder"], "message": "Which?", "into": into});
+    assert_eq!(world.client.invoke("sessions_bridge", call("quill")).await["reply"], "Heard walnuts: true");
+    for filled_in in ["coder", "main", "nobody"] {
+        let result = world.client.invoke("sessions_bridge", call(filled_in)).await;
+        assert!(result["status"] == "ok" && !result.to_string().contains("Heard"), "{result}");
+    }
+}
+
+#[tokio::test]
 async fn a_repeated_failure_is_named_and_the_fifth_ends_the_turn() {
     let world = World::new().await;
     world.up().await;

@@ -8,6 +8,7 @@ pub mod limits;
 pub mod media_lines;
 mod plan;
 pub mod policy;
+pub mod roster;
 mod schedule;
 pub mod site;
 pub mod text;

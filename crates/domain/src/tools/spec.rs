@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::workspace::DELEGATES_EXEC;
 use crate::{Arguments, PromptSize, ToolDefinition, text::excerpt};
 
 /// A corrected call repeats the model's own values, up to this many characters of each.
@@ -133,6 +134,8 @@ pub(super) enum Shown {
 pub struct Offer<'a> {
     /// The size of its prompt.
     pub size: PromptSize,
+    /// It works for another agent, and not for a person.
+    pub is_delegate: bool,
     /// The agents that it may spawn, its own first.
     pub agents: Vec<&'a str>,
     /// One of the agents that it may send to.
@@ -168,6 +171,7 @@ impl Spec {
     /// The tool as a model is shown it, unless that size of prompt leaves it out.
     pub fn offered(&self, offer: &Offer<'_>) -> Option<ToolDefinition> {
         let form = match offer.size {
+            PromptSize::Lean if offer.is_delegate && self.name == "exec" => &DELEGATES_EXEC,
             PromptSize::Lean => self.lean.as_ref()?,
             PromptSize::Full => &self.full,
         };

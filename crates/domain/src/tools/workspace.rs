@@ -68,6 +68,12 @@ const EXEC: Spec = Spec {
     }),
 };
 
+/// The lean `exec` of a model that was given the work. These words would tempt a small orchestrator to keep it.
+pub(super) const DELEGATES_EXEC: Form = Form {
+    description: "Run a simple shell command, such as `ls` or `git status`, and read its output.",
+    arguments: &[required("command", Text)],
+};
+
 const WEB_FETCH: Spec = Spec {
     name: "web_fetch",
     group: Some(Group::Web),

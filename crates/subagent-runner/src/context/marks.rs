@@ -45,7 +45,7 @@ pub fn undated(reply: &str) -> &str {
 }
 
 /// A name on one line, in quotes that it cannot close.
-fn quoted(name: &str) -> Value {
+pub fn quoted(name: &str) -> Value {
     excerpt(name, 600).into()
 }
 

@@ -2,6 +2,7 @@
 //!
 //! All of it is pure: the same transcript and room give the same bytes, so provider caches hold. Sizes are in bytes.
 
+mod cue;
 mod fit;
 mod kept;
 mod marks;
@@ -10,6 +11,7 @@ mod summary;
 mod transcript;
 mod view;
 
+pub use cue::Names;
 pub use fit::{Fit, Plan};
 pub use kept::Transcripts;
 pub use marks::undated;

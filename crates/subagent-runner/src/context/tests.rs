@@ -154,3 +154,33 @@ fn a_provider_that_refuses_everything_ends_the_step() {
     assert_eq!(play(&mut transcript([user("x".repeat(50_000)), reply(&[]), user("Go.")]), 0), None);
     assert_eq!(play(&mut transcript([user("x".repeat(50_000))]), 0), None);
 }
+
+#[test]
+fn a_small_model_is_cued_only_by_a_request_that_names_several_agents_or_a_model() {
+    let roster = |names: &[&str]| {
+        let names: Vec<_> = names.iter().map(|&name| name.to_owned()).collect();
+        EntryBody::Notice { text: baton_domain::roster::notice(&names) }
+    };
+    let cue = |notices: Vec<EntryBody>, request: &str| {
+        let mut transcript = transcript(notices.into_iter().chain([user(request)]));
+        let uncued = texts(&View::of(&transcript, 10_000)).len();
+        transcript.cued_names = Some(Names { colleagues: Some(vec!["coder".into()]), models: vec!["opus".into()] });
+        let cue = texts(&View::of(&transcript, 10_000)).into_iter().nth(uncued)?;
+        Some(cue.strip_prefix("(This names the ")?.split_once(". To pass")?.0.to_owned())
+    };
+    let team = || roster(&["Scout", "Scout 2", "想想"]);
+    assert_eq!(cue(vec![team()], "Have scout ask the Coder.").unwrap(), r#"agents "Scout", "coder""#);
+    assert_eq!(cue(vec![team()], "让想想问Scout 2").unwrap(), r#"agents "想想", "Scout 2""#);
+    assert_eq!(cue(vec![], "用Opus看看").unwrap(), r#"model "opus""#);
+    assert_eq!(cue(vec![], "Have the coder draw an octopus."), None);
+    assert_eq!(cue(vec![team()], "Ask Scout 2 about the decoder."), None);
+    assert_eq!(cue(vec![team(), roster(&[])], "Have Scout ask the coder."), None);
+}
+
+#[test]
+fn a_small_model_is_told_that_a_command_printed_its_result() {
+    let mut transcript = transcript([user("Go."), reply(&["a"]), result("a", "Fix the parser")]);
+    assert_eq!(texts(&View::of(&transcript, 10_000))[2], "Fix the parser");
+    transcript.cued_names = Some(Names::default());
+    assert_eq!(texts(&View::of(&transcript, 10_000))[2], "The command printed:\n\"\"\"\nFix the parser\n\"\"\"");
+}

@@ -5,6 +5,7 @@ use std::{collections::HashMap, ops::Range, path::PathBuf};
 use baton_domain::{Attachment, BlobId, Entry, EntryBody, RunId, Seq, Timestamp};
 use jiff::tz::TimeZone;
 
+use super::Names;
 use crate::pictures::Prepared;
 
 /// The most images in one request.
@@ -25,6 +26,8 @@ pub struct Transcript {
     pub zone: TimeZone,
     /// The folder below which attachments are put.
     pub inbox: PathBuf,
+    /// The names at which a small model is given a cue. Absent for a model that needs none.
+    pub cued_names: Option<Names>,
     /// The images that the model may be shown.
     pub pictures: HashMap<BlobId, Prepared>,
     /// The session's `context_start`, as far as the entries have told.
@@ -45,6 +48,7 @@ impl Transcript {
             entries: Vec::new(),
             zone: TimeZone::UTC,
             inbox: PathBuf::new(),
+            cued_names: None,
             pictures: HashMap::new(),
             start,
             next: start,
@@ -73,7 +77,8 @@ impl Transcript {
         }
         if self.is_unconfirmed && self.newest != Some((entry.run, entry.at)) {
             // The session was deleted and opened again, or restored from a backup.
-            *self = Self { zone: self.zone.clone(), inbox: self.inbox.clone(), ..Self::starting_at(self.start) };
+            let (zone, inbox, cued_names) = (self.zone.clone(), self.inbox.clone(), self.cued_names.take());
+            *self = Self { zone, inbox, cued_names, ..Self::starting_at(self.start) };
             return;
         }
         (self.next, self.newest) = (entry.seq.next(), Some((entry.run, entry.at)));

@@ -7,7 +7,9 @@ use baton_models::{Image, Message};
 use jiff::tz::TimeZone;
 
 use super::{
-    Transcript, marks,
+    Transcript,
+    cue::{self, Cues},
+    marks,
     shorten::{self, Allowance, Source},
     transcript::files_in,
 };
@@ -71,10 +73,36 @@ impl<'a> View<'a> {
             Group::of(entries, room, is_dated.then_some(zone), &transcript.inbox)
         };
         let mut view = Self { summary, groups: groups(&transcript.entries).map(group).collect() };
+        if let Some(names) = &transcript.cued_names {
+            view.add_cues(transcript, Cues::new(names));
+        }
         if !transcript.pictures.is_empty() {
             view.add_images(transcript, room);
         }
         view
+    }
+
+    fn add_cues(&mut self, transcript: &Transcript, mut cues: Cues<'_>) {
+        for (entries, group) in groups(&transcript.entries).zip(&mut self.groups) {
+            for cue in entries.iter().filter_map(|entry| cues.after(entry)) {
+                group.size += FRAMING + cue.len();
+                group.items.push(Item::Input(cue.into()));
+            }
+            let is_command = |id: &CallId| {
+                entries.iter().any(
+                    |it| matches!(&it.body, EntryBody::ToolResult { call, tool, .. } if call == id && tool == "exec"),
+                )
+            };
+            for item in &mut group.items {
+                if let Item::Result { call, text, failed: false } = item
+                    && is_command(call)
+                    && let Some(printed) = cue::printed(text)
+                {
+                    group.size += printed.len() - text.len();
+                    *text = printed.into();
+                }
+            }
+        }
     }
 
     /// Images get the room that the words leave, so the old ones go before any word does. The newest always stays.

@@ -1,6 +1,9 @@
 //! The instructions for a small model: a few plain sentences. Run `make eval` after any change to them.
 
+use baton_domain::tools::SessionTool;
+
 use super::reader::{Reader, introduce};
+use crate::context::Names;
 
 pub fn instructions(reader: &Reader<'_>) -> String {
     let mut text =
@@ -20,4 +23,15 @@ pub fn instructions(reader: &Reader<'_>) -> String {
         text.extend(agent.description.iter().map(|description| format!("\n{}: {description}", agent.id)));
     }
     text
+}
+
+pub fn cued_names(reader: &Reader<'_>) -> Names {
+    let colleagues = reader.colleagues().filter(|it| it.by_send).map(|it| it.agent.id.to_string());
+    // An alias that is no part of its model's id, such as "fast", is likely an ordinary word.
+    let models =
+        reader.aliases().filter(|(alias, model)| model.to_string().to_lowercase().contains(&alias.to_lowercase()));
+    Names {
+        colleagues: reader.can_use(SessionTool::Bridge).then(|| colleagues.collect()),
+        models: models.map(|(alias, _)| alias.clone()).collect(),
+    }
 }

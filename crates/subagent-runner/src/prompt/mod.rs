@@ -18,6 +18,7 @@ use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 
 use self::reader::Reader;
+use crate::context::Names;
 
 /// A model whose context window is no larger gets the lean prompt, unless its entry says otherwise.
 const LEAN_WINDOW: u64 = 32_768;
@@ -36,6 +37,8 @@ pub struct Recipe {
     /// The workspace is one that a config file gives the agent, and not some folder that a request named.
     pub is_home: bool,
     pub subagent: bool,
+    /// The turn is for another agent's request. Only the lean prompt depends on it.
+    pub is_delegate: bool,
     /// The owner's personal files may enter it.
     pub private: bool,
     /// The folder that the session works in, if that is not the workspace.
@@ -55,6 +58,8 @@ pub struct Prompt {
     pub tools: Vec<ToolDefinition>,
     /// The zone in which the model is told the time.
     pub zone: TimeZone,
+    /// The names at which a small model is given a cue. Absent for a model that needs none.
+    pub cued_names: Option<Names>,
     /// Of the system prompt and the tools, in bytes.
     pub size: usize,
 }
@@ -87,7 +92,7 @@ impl Recipe {
     fn has_same_reader(&self, other: &Self) -> bool {
         (self.size, self.subagent, self.private, self.sandbox, &self.rights, &self.mcp_tools)
             == (other.size, other.subagent, other.private, other.sandbox, &other.rights, &other.mcp_tools)
-            && (&self.folder, self.window) == (&other.folder, other.window)
+            && (&self.folder, self.window, self.is_delegate) == (&other.folder, other.window, other.is_delegate)
     }
 }
 
@@ -107,6 +112,7 @@ impl Prompt {
         let sections: Vec<_> =
             [instructions].into_iter().chain(reader.skills()).chain(reader.memory()).chain(reader.files()).collect();
         let (system, tools) = (sections.join("\n\n"), reader.tools());
+        let cued_names = (recipe.size == PromptSize::Lean).then(|| lean::cued_names(&reader));
         let zone = recipe.config.time_zone.clone().unwrap_or_else(TimeZone::system);
         let size = |tool: &ToolDefinition| tool.name.len() + tool.description.len() + tool.parameters.as_str().len();
         Some(Self {
@@ -116,6 +122,7 @@ impl Prompt {
             system,
             tools,
             zone,
+            cued_names,
         })
     }
 

@@ -110,6 +110,7 @@ impl<'a> Reader<'a> {
         let spawned = self.colleagues().filter(|it| it.by_spawn && (*size == PromptSize::Full || !it.by_send));
         let offer = Offer {
             size: *size,
+            is_delegate: self.recipe.is_delegate,
             agents: [self.agent]
                 .into_iter()
                 .chain(spawned.map(|it| it.agent))

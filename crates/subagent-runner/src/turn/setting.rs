@@ -60,9 +60,11 @@ impl Setting {
             None => (config, &runner.library, &runner.prompts),
         };
         let limits = runner.models.limits(&config, first_model);
+        let root_run = parse("root_run_id", &offer.root_run_id)?;
         let recipe = Recipe {
             agent: agent.clone(),
             size: size_for(&config, first_model, limits),
+            is_delegate: run != root_run,
             window: limits.context_window,
             is_home: place.is_none() && config.path.is_some(),
             subagent: offer.subagent,
@@ -76,7 +78,6 @@ impl Setting {
         };
         Ok(Self {
             prompt: prompts.get(recipe).ok_or_else(|| Failure::UnknownAgent(agent.clone()))?,
-            root_run: parse("root_run_id", &offer.root_run_id)?,
             open_runs: offer.open_run_ids.iter().map(|id| parse("open_run_ids", id)).collect::<Result<_, _>>()?,
             thinking: parse_optional("thinking", &offer.thinking)?,
             seen: Mutex::new(offer.seen.into_iter().map(Into::into).collect()),
@@ -87,15 +88,17 @@ impl Setting {
             placed: Mutex::default(),
             runner,
             run,
+            root_run,
             session,
             models,
             limits,
         })
     }
 
-    /// Sets how a transcript tells the time of each request, and the place of each file.
+    /// Sets how a transcript tells the time of each request, whom it names, and the place of each file.
     pub fn localise(&self, transcript: &mut Transcript) {
         transcript.zone = self.prompt.zone.clone();
+        transcript.cued_names = self.prompt.cued_names.clone();
         transcript.inbox = self.caller().inbox().unwrap_or_default();
     }
 

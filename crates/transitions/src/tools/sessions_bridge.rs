@@ -82,6 +82,16 @@ pub(crate) fn bridge(tx: &mut Transaction, call: &Call, arguments: BridgeArgumen
     if !(1..=limits::BRIDGE_SESSIONS).contains(&names.len()) {
         refuse!(Invalid, "`sessions` must list 1 to {} labels, keys or agent ids", limits::BRIDGE_SESSIONS);
     }
+    // A broadcast whose replies go into another session is an aggregate, whatever a weak model calls it.
+    let pattern = match (pattern, &into) {
+        (PatternName::Broadcast, Some(into))
+            if !names.contains(into)
+                && reach::by_name(tx, call.caller, into).is_ok_and(|it| it.key != call.caller.key) =>
+        {
+            PatternName::Aggregate
+        }
+        _ => pattern,
+    };
     let mut sessions = Vec::new();
     let mut member = |tx: &mut Transaction, name: String| -> Result<Member> {
         let session = reach::by_name(tx, call.caller, &name)?;

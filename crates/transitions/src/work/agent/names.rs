@@ -3,8 +3,7 @@
 //! The names go into the transcript, and only when they have changed. In the system prompt, each change would cost the
 //! provider's cache of the whole conversation.
 
-use baton_domain::{EntryBody, RunId, SessionKey};
-use serde_json::Value;
+use baton_domain::{EntryBody, RunId, SessionKey, roster};
 
 use crate::{Result, Transaction, run::tree};
 
@@ -21,15 +20,7 @@ pub(super) fn tell_if_changed(tx: &mut Transaction, key: &SessionKey, run: RunId
     if seen.map_or(names.is_empty(), |(_, told)| *told == names) {
         return Ok(());
     }
-    let quoted: Vec<_> = names.iter().map(|name| Value::from(name.as_str()).to_string()).collect();
-    let text = match quoted.is_empty() {
-        true => "Your earlier subagents are gone.".to_owned(),
-        false => format!(
-            "Your subagents, by name: {}. Use sessions_send for one, and sessions_bridge for two or more.",
-            quoted.join(", ")
-        ),
-    };
-    let seq = tx.append(key, run, EntryBody::Notice { text })?;
+    let seq = tx.append(key, run, EntryBody::Notice { text: roster::notice(&names) })?;
     tx.session_mut(key)?.named_subagents = Some((seq, names));
     Ok(())
 }
