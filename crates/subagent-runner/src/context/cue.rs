@@ -48,9 +48,10 @@ impl<'a> Cues<'a> {
                 "(This names the agents {}. To pass it to them, make one call of sessions_bridge.)",
                 agents.join(", ")
             )),
-            ([], [model]) => {
-                Some(format!("(This names the model {model}. To pass it to that model, call sessions_spawn.)"))
-            }
+            ([], [model]) => Some(format!(
+                "(This names the model {model}. \
+                Call sessions_spawn with that model, and with the request word for word as the task.)"
+            )),
             _ => None,
         }
     }

@@ -166,7 +166,7 @@ fn a_small_model_is_cued_only_by_a_request_that_names_several_agents_or_a_model(
         let uncued = texts(&View::of(&transcript, 10_000)).len();
         transcript.cued_names = Some(Names { colleagues: Some(vec!["coder".into()]), models: vec!["opus".into()] });
         let cue = texts(&View::of(&transcript, 10_000)).into_iter().nth(uncued)?;
-        Some(cue.strip_prefix("(This names the ")?.split_once(". To pass")?.0.to_owned())
+        Some(cue.strip_prefix("(This names the ")?.split_once(". ")?.0.to_owned())
     };
     let team = || roster(&["Scout", "Scout 2", "想想"]);
     assert_eq!(cue(vec![team()], "Have scout ask the Coder.").unwrap(), r#"agents "Scout", "coder""#);
