@@ -10,7 +10,7 @@ mod snapshot;
 mod texts;
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     time::Duration,
 };
 
@@ -40,6 +40,8 @@ pub struct Transaction<'a> {
     new_children: BTreeMap<SessionKey, Vec<RunId>>,
     /// The sessions in `changes`, by their parent, so that a search for one session's children need not scan them all.
     cached_children: BTreeMap<SessionKey, Vec<SessionKey>>,
+    /// The keys that the snapshot was found to lack. Asking it again could cost a round trip to the database.
+    unstored_sessions: BTreeSet<SessionKey>,
 }
 
 /// Something has changed that may let this move on. Looking at it again when nothing has is harmless.
@@ -62,6 +64,7 @@ impl<'a> Transaction<'a> {
             worklist: VecDeque::new(),
             new_children: BTreeMap::new(),
             cached_children: BTreeMap::new(),
+            unstored_sessions: BTreeSet::new(),
         }
     }
 

@@ -7,10 +7,11 @@ use crate::{Reason, Refusal, Result, Session};
 
 impl Transaction<'_> {
     fn session_row(&mut self, key: &SessionKey) -> Result<Option<&mut Row<Session>>> {
-        if !self.changes.sessions.contains_key(key)
-            && let Some(found) = self.snapshot.session(key)?
-        {
-            self.cache_session(Row::read(found));
+        if !self.changes.sessions.contains_key(key) && !self.unstored_sessions.contains(key) {
+            match self.snapshot.session(key)? {
+                Some(found) => self.cache_session(Row::read(found)),
+                None => _ = self.unstored_sessions.insert(key.clone()),
+            }
         }
         Ok(self.changes.sessions.get_mut(key))
     }
