@@ -4,7 +4,10 @@ use baton_proto::v1::{
     CreateKeyRequest, GetRunRequest, GetUsageRequest, ListRunsRequest, RevokeKeyRequest, SendRequest,
     gateway_service_client::GatewayServiceClient,
 };
-use baton_testkit::world::{Bearer, Grpc, World, http};
+use baton_testkit::{
+    model::Gate,
+    world::{Bearer, Grpc, World, eventually, http},
+};
 use prost::Message;
 use serde_json::json;
 use tonic::{Code, Request, Status, transport::Endpoint};
@@ -122,4 +125,40 @@ async fn the_cli_reaches_a_gateway_over_tls() {
     let address = world.url().replace("http:", "https:");
     assert_eq!(world.run(&["ask", "--gateway", &address, "Hello."]).await.stdout, "Over TLS.\n");
     assert!(http().get(world.url() + "/readyz").send().await.is_err());
+}
+
+#[tokio::test]
+async fn a_key_whose_queue_grows_old_is_refused_alone_and_loses_nothing_that_was_accepted() {
+    let mut world = World::new().await;
+    world.set_env("BATON_RUNNER_SLOTS", "1");
+    let answers = Gate::default();
+    let gate = answers.clone();
+    world.model.on("main", move |_| say("Done.").held_by(&gate));
+    world.up().await;
+    let busy = create(&world, "busy", Default::default()).await;
+    let calm = create(&world, "calm", Default::default()).await;
+    let (busy, calm) = (client(&world, busy), client(&world, calm));
+    let send = async |client: &Grpc, session: usize| {
+        let (session_key, message) = (format!("agent:main:s{session}"), "Work.".to_owned());
+        let request = SendRequest { session_key, message, timeout_seconds: Some(0), ..Default::default() };
+        client.clone().send(request).await.map(|response| response.into_inner().run_id)
+    };
+
+    let mut accepted = Vec::new();
+    let refusal = loop {
+        match send(&busy, accepted.len()).await {
+            Ok(run) => accepted.push(run),
+            Err(refusal) => break refusal,
+        }
+    };
+    assert_eq!((refusal.code(), reason(&refusal).as_str()), (Code::ResourceExhausted, "QUEUE_FULL"));
+    assert!((66..20_000).contains(&accepted.len()), "refused after {}, and so not by age", accepted.len());
+    accepted.push(send(&calm, 0).await.unwrap());
+
+    answers.open();
+    accepted.push(eventually("the queue to shrink", async || send(&busy, 0).await.ok()).await);
+    for run in &accepted {
+        assert_eq!(ended(&world, run).await.replies, ["Done."]);
+    }
+    assert_eq!(times_asked(&world, "main"), accepted.len());
 }

@@ -21,6 +21,9 @@ use crate::{
 
 const PERIOD: Duration = Duration::from_millis(250);
 
+/// All that arrives between two sweeps is accepted, so under overload they come sooner.
+const CROWDED_PERIOD: Duration = Duration::from_millis(100);
+
 /// The most of each kind that one sweep takes on. If there are more, the next follows at once.
 const BATCH: usize = 256;
 
@@ -88,7 +91,7 @@ impl Sweep {
                 Err(_) => false,
             };
             if !has_more {
-                sleep(PERIOD).await;
+                sleep(if registry.overload.is_crowded() { CROWDED_PERIOD } else { PERIOD }).await;
             }
         }
     }
@@ -163,6 +166,8 @@ fn look(
 
 /// Returns whether more is waiting.
 async fn act(registry: &Arc<Registry>, findings: Findings) -> bool {
+    let queue_depth = findings.queue.depth;
+    registry.overload.note(findings.queue);
     if findings.has_due_callbacks {
         registry.callbacks_due.notify_one();
     }
@@ -170,9 +175,7 @@ async fn act(registry: &Arc<Registry>, findings: Findings) -> bool {
         // If this fails, reports still count the charges, and a later sweep folds them.
         registry.store.write(|tables| tables.fold_charges()).await.ok();
     }
-    let Findings { now, expired, due_runs, due_sessions, due_jobs, renewing, queue, census, .. } = findings;
-    let queue_depth = queue.depth;
-    registry.overload.note(queue);
+    let Findings { now, expired, due_runs, due_sessions, due_jobs, renewing, census, .. } = findings;
     registry.pool.trust(&renewing, now);
     registry.metrics.queue_depth.set(queue_depth);
     if let Some((live_runs, outbox_lag)) = census {

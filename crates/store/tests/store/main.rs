@@ -49,6 +49,7 @@ macro_rules! on_each {
 on_each!(
     any_text_comes_back_whole,
     simultaneous_repeats_make_one_run,
+    thousands_of_rows_are_written_together_or_not_at_all,
     jobs_that_commit_together_lose_no_update,
     the_last_of_simultaneous_children_wakes_the_parent_once,
     a_failed_job_writes_nothing_and_spares_its_neighbours,
@@ -151,6 +152,18 @@ async fn simultaneous_repeats_make_one_run(store: Store) {
         outcomes.filter(|outcome| !outcome.as_ref().is_err_and(is_refused)).map(Result::unwrap).collect();
     assert_eq!(runs, [runs[0]; 8]);
     assert_eq!(ready_runs(&store).await, [runs[0]]);
+}
+
+/// On PostgreSQL the losers are refused at their first statement, with most of the others still to be sent.
+async fn thousands_of_rows_are_written_together_or_not_at_all(store: Store) {
+    let accept_all = |engine: &mut Engine| -> baton_transitions::Result<Vec<RunId>> {
+        (0..1000).map(|n| engine.accept(request(&format!("s{n}"), "Hi.", Some(&format!("r{n}"))))).collect()
+    };
+    let outcomes = join_all((0..4).map(|_| transact(&store, accept_all))).await;
+    let runs: Vec<_> = outcomes.into_iter().map(Result::unwrap).collect();
+    assert!(runs.iter().all(|found| *found == runs[0]));
+    assert_eq!(store.read(|tables| tables.live_runs()).await.unwrap(), 1000);
+    assert_eq!(transcript(&store, "s999").await, [EntryBody::User { text: "Hi.".to_owned(), sender: None }]);
 }
 
 /// So many at once that they share transactions. Some touch the same rows, and some are refused half way.

@@ -4,7 +4,7 @@ use std::{collections::HashMap, pin::pin, time::Duration};
 
 use baton_domain::Timestamp;
 use bytes::BytesMut;
-use futures::{TryStreamExt, future::join_all};
+use futures::{StreamExt, TryStreamExt, stream};
 use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::{
     Client, RowStream, Statement,
@@ -40,6 +40,9 @@ const BEGIN_MIGRATION: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL s
 
 /// A migration may have to go through a large table.
 const MIGRATION_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// The most statements that await their answers. Each holds about 2 kB meanwhile, and a map's start has one for each item.
+const IN_FLIGHT: usize = 1024;
 
 pub(super) struct Connection {
     client: Client,
@@ -106,10 +109,11 @@ impl Connection {
         }
     }
 
-    /// Sends the waiting statements in one round trip. The first error is the cause; a COMMIT after it rolls back.
+    /// Sends the waiting statements in order, without waiting for each. The first error is the cause; a COMMIT after it
+    /// rolls back.
     fn flush(&mut self) -> Result<()> {
         let client = &self.client;
-        let sent = join_all(self.pipeline.drain(..).map(|(text, params)| async move {
+        let statements = stream::iter(std::mem::take(&mut self.pipeline)).map(|(text, params)| async move {
             match text {
                 Text::Prepared(statement) => client.execute_raw(&statement, params).await,
                 Text::Plain(sql) => {
@@ -117,8 +121,9 @@ impl Connection {
                     client.execute_typed(&sql, &typed).await
                 }
             }
-        }));
-        self.runtime.block_on(in_time(async { sent.await.into_iter().try_for_each(|outcome| outcome.map(drop)) }))
+        });
+        let answers = statements.buffered(IN_FLIGHT).fold(Ok(()), async |first, next| first.and(next.map(drop)));
+        self.runtime.block_on(in_time(answers))
     }
 
     fn run_script(&mut self, sql: &str, limit: Duration) -> Result<()> {
