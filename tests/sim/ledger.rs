@@ -135,6 +135,15 @@ impl Ledger {
 
     fn apply_run(&mut self, run: &Run) {
         _ = if run.ending().is_none() { self.live.insert(run.id) } else { self.live.remove(&run.id) };
+        // A background command gets its time limit only when it exits.
+        let timeout = match run.clock {
+            Clock::Unlimited => None,
+            Clock::Paused(left) => Some(left),
+            Clock::Running(deadline) => Some(deadline.at.since(deadline.set)),
+        };
+        if let Some(timeout) = timeout {
+            self.earliest_timeout.entry(run.id).or_insert(self.clock.uptime() + timeout);
+        }
         if self.runs.insert(run.id, run.clone()).is_some() {
             return;
         }
@@ -143,12 +152,6 @@ impl Ledger {
             self.children.entry(parent.run).or_default().push(run.id);
             self.started_by.entry(parent.session.clone()).or_default().push(run.id);
         }
-        let timeout = match run.clock {
-            Clock::Unlimited => return,
-            Clock::Paused(left) => left,
-            Clock::Running(deadline) => deadline.at.since(deadline.set),
-        };
-        self.earliest_timeout.insert(run.id, self.clock.uptime() + timeout);
     }
 
     pub fn last_spawn(&self) -> String {

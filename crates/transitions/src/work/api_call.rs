@@ -22,7 +22,10 @@ pub(super) fn advance(tx: &mut Transaction, id: RunId) -> Result<()> {
 
 fn only_left_work_running(run: &Run) -> bool {
     let takes_no_turn = run.agent().is_some_and(|agent| agent.turns == 0 && agent.corrections.is_none());
-    takes_no_turn && run.joins.iter().any(|join| matches!(join.on_end, OnEnd::Note | OnEnd::Post | OnEnd::Stream))
+    // Resuming can put children of both kinds under one call.
+    let will_be_woken = run.joins.iter().any(|join| matches!(join.on_end, OnEnd::Wake(_)));
+    let left_work = run.joins.iter().any(|join| matches!(join.on_end, OnEnd::Note | OnEnd::Post | OnEnd::Stream));
+    takes_no_turn && !will_be_woken && left_work
 }
 
 fn follow(tx: &mut Transaction, id: RunId) -> Result<()> {
@@ -43,13 +46,13 @@ mod tests {
     use serde_json::json;
 
     use crate::examples::World;
-    use crate::{ApiRequest, Invocation, Invoked, StepResult, examples::key};
-    use baton_domain::policy::Requester;
+    use crate::{ApiRequest, Invocation, Invoked, Resumption, StepResult, examples::key};
+    use baton_domain::{RunId, policy::Requester};
 
-    #[test]
-    fn a_spawn_through_the_api_ends_as_its_child_does() {
-        let mut world = World::new();
-        let request = ApiRequest::parse("sessions_spawn", &json!({"task": "Work."}).to_string()).unwrap();
+    /// Gives the call's run and its child.
+    fn spawn(world: &mut World, deliver: &str) -> (RunId, RunId) {
+        let request =
+            ApiRequest::parse("sessions_spawn", &json!({"task": "Work.", "deliver": deliver}).to_string()).unwrap();
         let invocation = Invocation {
             session: key("main"),
             requester: Requester::operator(),
@@ -59,8 +62,39 @@ mod tests {
             attended: false,
         };
         let Invoked::Run(call) = world.transact(|engine| engine.invoke(invocation)) else { panic!("nothing started") };
-        let child = world.run(call).api_call().unwrap().followed().unwrap();
+        (call, world.run(call).api_call().unwrap().started.as_ref().unwrap().run)
+    }
+
+    fn redo(world: &mut World, run: RunId) -> RunId {
+        let requester = Requester::operator();
+        let resumption = Resumption { run, requester, model: None, message: None, from_start: true, request_id: None };
+        world.transact(|engine| engine.resume(resumption))
+    }
+
+    #[test]
+    fn a_spawn_through_the_api_ends_as_its_child_does() {
+        let mut world = World::new();
+        let (call, child) = spawn(&mut world, "none");
         world.step(child, StepResult::Failure("retired".into()));
         assert_eq!(world.status([call, child]), ["error", "error"]);
+    }
+
+    #[test]
+    fn a_redone_child_is_heard_beside_one_that_wakes_nobody() {
+        for is_quiet_first in [false, true] {
+            let mut world = World::new();
+            let (call, loud) = spawn(&mut world, "parent");
+            world.say(loud, "first");
+            let quiet = world.call(call, &[("sessions_spawn", json!({"task": "Other.", "deliver": "none"}))])[0];
+            world.say(quiet, "aside");
+            world.say(call, "Done.");
+
+            let early = is_quiet_first.then(|| redo(&mut world, quiet));
+            let loud = redo(&mut world, loud);
+            let quiet = early.unwrap_or_else(|| redo(&mut world, quiet));
+            world.say(loud, "second");
+            world.say(quiet, "aside");
+            assert!(world.last_entries("main", 3).contains(&"second"), "{is_quiet_first}");
+        }
     }
 }

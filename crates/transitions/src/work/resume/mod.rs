@@ -45,7 +45,10 @@ fn place_of(tx: &mut Transaction, old: &Run, origin: &Origin) -> Result<Place> {
     let on_end = match (&parent.work, link.delivery) {
         (Work::Flow(_) | Work::Map(_), _) => OnEnd::Step,
         (_, Delivery::Post) if parent.parent.is_none() => OnEnd::Post,
-        (Work::ApiCall(_), Delivery::Note) => OnEnd::Note,
+        // A call that follows its work takes no turn any more, so nothing could wake it.
+        (Work::ApiCall(call), delivery) if delivery == Delivery::Note || call.follows && !parent.is_closed() => {
+            OnEnd::Note
+        }
         _ => OnEnd::Wake(0),
     };
     if !parent.is_closed() {
