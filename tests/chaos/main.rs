@@ -17,7 +17,7 @@ use crate::{faults::Faults, trees::Trees};
 #[derive(Parser)]
 #[command(about = "Kills and freezes a Baton cluster under load, and checks its promises")]
 struct Options {
-    /// How many requests. Each makes one blocking send and two children, which run one command each.
+    /// How many requests. Each makes a blocking send, two children and a map of two items, which run one command each.
     #[arg(long, default_value_t = 2000)]
     trees: usize,
     /// How many kills, freezes, restarts and failovers.

@@ -171,7 +171,11 @@ impl People {
             .filter_map(|_| unless_refused(now(stage.replica.control().resume_run(Request::new(request.clone())))));
         let mut started: Vec<_> = tries.map(|answer| answer.into_inner().run_id).collect();
         started.dedup();
-        assert!(started.len() <= 1, "two resumes started {started:?}");
+        if let [first, second] = &started[..] {
+            // A call through the API stands for its newest attempt, and that can end as it begins, for want of budget.
+            let predecessor = stage.ledger.lock().runs[&second.parse().unwrap()].resumes.map(|it| it.run.to_string());
+            assert_eq!(predecessor.as_ref(), Some(first), "two resumes started {started:?}");
+        }
         stage.tally.note_many("resumes", started.len());
     }
 
