@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use baton_domain::{RunId, SessionKey, limits};
 
-use crate::{CallState, OnEnd, Result, Transaction, Wait, error::refuse};
+use crate::{CallState, Result, Transaction, Wait, error::refuse};
 
 /// Something that can be waited for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -62,9 +62,7 @@ fn needed_for(tx: &mut Transaction, event: Event) -> Result<Vec<Event>> {
         let awaited = |state: &CallState| if let CallState::Awaiting(run) = state { Some(*run) } else { None };
         return Ok(run.calls().iter().filter_map(|open| awaited(&open.state)).map(Event::RunEnds).collect());
     };
-    let needs_turn = run.turn().is_some()
-        || run.wait() == Some(Wait::Turn)
-        || run.joins.iter().any(|join| matches!(join.on_end, OnEnd::Wake(_)));
+    let needs_turn = run.turn().is_some() || run.wait() == Some(Wait::Turn) || run.will_be_woken();
     let key = run.session.clone();
     let awaited: Vec<_> = run.joins.iter().filter(|join| join.on_end.is_awaited()).map(|join| join.id).collect();
     let mut needed = Vec::new();

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Agent, AgentTask, ApiCall, ApiCallState, Approval, CallState, Clock, Failure, Flow, Join, JoinId, Lease, Map,
-    OpenCall, Outcome, Phase, Process, Question, Replies, State, Turn, Unasked, Wait, is_default,
+    OnEnd, OpenCall, Outcome, Phase, Process, Question, Replies, State, Turn, Unasked, Wait, is_default,
 };
 
 /// A run.
@@ -487,6 +487,11 @@ impl Run {
     /// Whether it lasts until a run that it started has been dealt with.
     pub(crate) fn awaits_children(&self) -> bool {
         self.joins.iter().any(|join| join.on_end.is_awaited())
+    }
+
+    /// Whether the end of a run that it started is to give it another turn.
+    pub(crate) fn will_be_woken(&self) -> bool {
+        self.joins.iter().any(|join| matches!(join.on_end, OnEnd::Wake(_)))
     }
 
     /// When its first turn may begin, if it waits for the rest of a burst of messages.

@@ -22,10 +22,9 @@ pub(super) fn advance(tx: &mut Transaction, id: RunId) -> Result<()> {
 
 fn only_left_work_running(run: &Run) -> bool {
     let takes_no_turn = run.agent().is_some_and(|agent| agent.turns == 0 && agent.corrections.is_none());
-    // Resuming can put children of both kinds under one call.
-    let will_be_woken = run.joins.iter().any(|join| matches!(join.on_end, OnEnd::Wake(_)));
     let left_work = run.joins.iter().any(|join| matches!(join.on_end, OnEnd::Note | OnEnd::Post | OnEnd::Stream));
-    takes_no_turn && !will_be_woken && left_work
+    // Resuming can put children of both kinds under one call.
+    takes_no_turn && left_work && !run.will_be_woken()
 }
 
 fn follow(tx: &mut Transaction, id: RunId) -> Result<()> {
@@ -75,6 +74,7 @@ mod tests {
     fn a_spawn_through_the_api_ends_as_its_child_does() {
         let mut world = World::new();
         let (call, child) = spawn(&mut world, "none");
+        assert_eq!(world.run(call).api_call().unwrap().followed(), Some(child));
         world.step(child, StepResult::Failure("retired".into()));
         assert_eq!(world.status([call, child]), ["error", "error"]);
     }

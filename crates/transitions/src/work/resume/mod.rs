@@ -105,7 +105,7 @@ fn go_on(tx: &mut Transaction, old: &Run, id: RunId, how: &Resume) -> Result<()>
         let message = opening(tx, old, id)?;
         return enqueue(tx, id, message);
     }
-    let will_be_woken = tx.run(id)?.joins.iter().any(|join| matches!(join.on_end, OnEnd::Wake(_)));
+    let will_be_woken = tx.run(id)?.will_be_woken();
     let delegated = if will_be_woken { " The work that you had handed on goes on too, and wakes you." } else { "" };
     let text = format!("Go on now with the request {}. Do not repeat what is done.{delegated}", name(old));
     if will_be_woken && how.message.is_none() {
