@@ -7,8 +7,8 @@ use std::sync::{
 use std::time::{Duration, Instant};
 
 use baton_config::LiveConfig;
-use baton_domain::{RunId, SessionKey};
-use baton_store::{Error, Hint, Priority, RowId, Store, Tables};
+use baton_domain::RunId;
+use baton_store::{Error, Hint, Priority, RowId, Store, Subject, Tables};
 use baton_transitions::{Assignment, Changes, Engine, Wait};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
@@ -94,41 +94,46 @@ impl Registry {
     /// Runs a transition, which may be repeated after a conflict, and returns once its changes are on disk.
     pub(crate) async fn transact<T: Send + 'static>(
         self: &Arc<Self>,
-        mut transition: impl FnMut(&mut Engine) -> baton_transitions::Result<T> + Send + 'static,
+        transition: impl FnMut(&mut Engine) -> baton_transitions::Result<T> + Send + 'static,
     ) -> Result<T, Status> {
-        let trace = baton_service::traceparent(&tracing::Span::current());
-        self.write(move |registry, tables| registry.decide(tables, trace.clone(), &[], &mut transition))
-            .await
-            .map_err(status)
+        self.transact_on(None, false, transition).await
     }
 
-    /// Like [`Self::transact`], for a transition that works for a request to the session `root_session`.
+    /// Like [`Self::transact`], for a transition that works for a request.
     pub(crate) async fn transact_for<T: Send + 'static>(
         self: &Arc<Self>,
-        root_session: &SessionKey,
+        subject: Subject,
         transition: impl FnMut(&mut Engine) -> baton_transitions::Result<T> + Send + 'static,
     ) -> Result<T, Status> {
         *self.busy_at.lock() = Some(Instant::now());
-        let _entered = match self.store.has_conflicts() {
-            true => Some(self.conversations.enter(root_session).await),
-            false => None,
-        };
-        self.transact(transition).await
+        self.transact_on(Some(subject), false, transition).await
     }
 
     /// Like [`Self::transact_for`], for an item of a map. While there is other work, a map commits one step at a time, so
     /// that the other work never waits behind many.
     pub(crate) async fn transact_for_map<T: Send + 'static>(
         self: &Arc<Self>,
-        root_session: &SessionKey,
+        subject: Subject,
         transition: impl FnMut(&mut Engine) -> baton_transitions::Result<T> + Send + 'static,
     ) -> Result<T, Status> {
         let gives_way = self.busy_at.lock().is_some_and(|at| at.elapsed() < GIVE_WAY);
-        let _entered = match gives_way || self.store.has_conflicts() {
-            true => Some(self.conversations.enter(root_session).await),
-            false => None,
+        self.transact_on(Some(subject), gives_way, transition).await
+    }
+
+    async fn transact_on<T: Send + 'static>(
+        self: &Arc<Self>,
+        subject: Option<Subject>,
+        gives_way: bool,
+        mut transition: impl FnMut(&mut Engine) -> baton_transitions::Result<T> + Send + 'static,
+    ) -> Result<T, Status> {
+        let _entered = match subject.as_ref().filter(|_| gives_way || self.store.has_conflicts()) {
+            Some(subject) => Some(self.conversations.enter(&subject.session).await),
+            None => None,
         };
-        self.transact(transition).await
+        let trace = baton_service::traceparent(&tracing::Span::current());
+        let job =
+            move |registry: &Self, tables: &mut Tables| registry.decide(tables, trace.clone(), &[], &mut transition);
+        self.write_with(Priority::Ordinary, subject, job).await.map_err(status)
     }
 
     /// Like [`Self::transact`], for a job that uses the tables as well as [`Self::decide`].
@@ -136,12 +141,13 @@ impl Registry {
         self: &Arc<Self>,
         job: impl FnMut(&Self, &mut Tables) -> baton_store::Result<(T, Effects)> + Send + 'static,
     ) -> baton_store::Result<T> {
-        self.write_with(Priority::Ordinary, job).await
+        self.write_with(Priority::Ordinary, None, job).await
     }
 
     pub(crate) async fn write_with<T: Send + 'static>(
         self: &Arc<Self>,
         priority: Priority,
+        subject: Option<Subject>,
         job: impl FnMut(&Self, &mut Tables) -> baton_store::Result<(T, Effects)> + Send + 'static,
     ) -> baton_store::Result<T> {
         let job = Arc::new(Mutex::new(job));
@@ -151,7 +157,7 @@ impl Registry {
                 after.act(effects);
                 value
             };
-            self.store.write_then(priority, move |tables| job.lock()(&before, tables), committed)
+            self.store.write_then(priority, subject.clone(), move |tables| job.lock()(&before, tables), committed)
         });
         let written = written.await;
         if matches!(written, Err(Error::Unavailable(_))) {

@@ -20,4 +20,4 @@ pub use clock::Clock;
 pub use error::{Damage, Error, Result, RowId};
 pub use format::Unreadable;
 pub use store::{Database, Priority, Store};
-pub use tables::{BotHealth, BotLease, BotReport, OutboxItem, Queued, RunQuery, Runner, Standing, Tables};
+pub use tables::{BotHealth, BotLease, BotReport, OutboxItem, Queued, RunQuery, Runner, Standing, Subject, Tables};

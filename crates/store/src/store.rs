@@ -12,9 +12,10 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
-    Bus, Clock, Error, Result, Tables,
+    Bus, Clock, Error, Result, Subject, Tables,
     backend::{Job, Purpose, Queue, postgres, sqlite},
     migrate,
+    tables::Recent,
 };
 
 /// Callers wait once this many jobs do.
@@ -54,6 +55,7 @@ pub enum Priority {
 pub struct Store {
     executor: Arc<Executor>,
     bus: Option<Bus>,
+    recent: Option<Arc<Recent>>,
 }
 
 /// Where jobs run.
@@ -104,13 +106,15 @@ impl Store {
                 Some(Bus::new(address))
             }
         };
-        Ok(Self { executor: Arc::new(Executor::Threads { writes, urgent, reads, _threads: threads }), bus })
+        let executor = Arc::new(Executor::Threads { writes, urgent, reads, _threads: threads });
+        Ok(Self { executor, bus, recent: Some(Arc::default()) })
     }
 
     /// An empty SQLite database in memory, on the given clock. Each job runs on its caller's thread, so that nothing
-    /// but the caller decides what happens when.
+    /// but the caller decides what happens when. It parses every document that it reads, as a store does after a restart.
     pub fn in_memory(clock: Arc<dyn Clock>) -> Result<Self> {
-        Ok(Self { executor: Arc::new(Executor::Inline(Mutex::new(sqlite::Writer::in_memory(clock)?))), bus: None })
+        let executor = Arc::new(Executor::Inline(Mutex::new(sqlite::Writer::in_memory(clock)?)));
+        Ok(Self { executor, bus: None, recent: None })
     }
 
     /// Whether two writes can run at once, and so have to be repeated if they touch the same row.
@@ -120,7 +124,7 @@ impl Store {
 
     /// Brings the tables to this release's format. Several registries may do so at once.
     pub async fn migrate(&self) -> Result<()> {
-        self.submit(Access::Write(Priority::Ordinary), Purpose::Migration, migrate::run, |()| ()).await
+        self.submit(Access::Write(Priority::Ordinary), Purpose::Migration, None, migrate::run, |()| ()).await
     }
 
     /// How registries that share the database signal to each other. SQLite has one registry, and so none.
@@ -133,7 +137,7 @@ impl Store {
         &self,
         job: impl FnMut(&mut Tables) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.submit(Access::Read, Purpose::Work, job, |value| value).await
+        self.submit(Access::Read, Purpose::Work, None, job, |value| value).await
     }
 
     /// Runs a job in a transaction, and returns once that is on disk. The job may run more than once.
@@ -141,7 +145,7 @@ impl Store {
         &self,
         job: impl FnMut(&mut Tables) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.write_then(Priority::Ordinary, job, |value| value).await
+        self.write_then(Priority::Ordinary, None, job, |value| value).await
     }
 
     /// Like [`Self::write`], but [urgent](Priority::Urgent).
@@ -149,29 +153,32 @@ impl Store {
         &self,
         job: impl FnMut(&mut Tables) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.write_then(Priority::Urgent, job, |value| value).await
+        self.write_then(Priority::Urgent, None, job, |value| value).await
     }
 
     /// Like [`Self::write`], and calls `committed` after the commit even if the caller has gone. That must not block.
     pub async fn write_then<T: Send + 'static, U: Send + 'static>(
         &self,
         priority: Priority,
+        subject: Option<Subject>,
         job: impl FnMut(&mut Tables) -> Result<T> + Send + 'static,
         committed: impl FnOnce(T) -> U + Send + 'static,
     ) -> Result<U> {
-        self.submit(Access::Write(priority), Purpose::Work, job, committed).await
+        self.submit(Access::Write(priority), Purpose::Work, subject, job, committed).await
     }
 
     async fn submit<T: Send + 'static, U: Send + 'static>(
         &self,
         access: Access,
         purpose: Purpose,
+        subject: Option<Subject>,
         work: impl FnMut(&mut Tables) -> Result<T> + Send + 'static,
         committed: impl FnOnce(T) -> U + Send + 'static,
     ) -> Result<U> {
         let closed = || Error::Unavailable("the store is closed".to_owned());
         let (reply, answer) = oneshot::channel();
-        let job: Box<dyn Job> = Box::new(Submitted { purpose, work, committed, value: None, reply });
+        let recent = self.recent.clone().filter(|_| matches!(access, Access::Write(_)));
+        let job: Box<dyn Job> = Box::new(Submitted { purpose, subject, recent, work, committed, value: None, reply });
         match (&*self.executor, access) {
             (Executor::Inline(writer), _) => _ = writer.lock().commit_all(&mut vec![job]),
             (Executor::Threads { reads, .. }, Access::Read) => reads.send(job).await.map_err(|_| closed())?,
@@ -212,6 +219,8 @@ impl Job for WakeUp {
 
 struct Submitted<W, C, T, U> {
     purpose: Purpose,
+    subject: Option<Subject>,
+    recent: Option<Arc<Recent>>,
     work: W,
     committed: C,
     value: Option<T>,
@@ -227,8 +236,13 @@ where
         self.purpose
     }
 
+    fn subject(&self) -> Option<&Subject> {
+        self.subject.as_ref()
+    }
+
     fn run(&mut self, tables: &mut Tables) -> Result<()> {
         self.value = None;
+        tables.recent.clone_from(&self.recent);
         // A fault in one job must not take the thread, and with it every other request.
         let outcome = catch_unwind(AssertUnwindSafe(|| (self.work)(tables)));
         self.value = Some(outcome.map_err(|_| Error::Broken("a transition panicked".to_owned()))??);

@@ -38,7 +38,7 @@ pub(super) async fn receive(registry: &Arc<Registry>, request: ReceiveRequest) -
         tracing::info!(chat, sender, "ignored a message: the config does not allow this chat or sender");
         return Ok(Reception::Done);
     }
-    registry.transact_for(&message.session.clone(), move |engine| engine.receive(&message)).await
+    registry.transact_for(message.session.clone().into(), move |engine| engine.receive(&message)).await
 }
 
 fn judge(

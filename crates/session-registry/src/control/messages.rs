@@ -4,6 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use baton_domain::{Folder, Folders, Origin, RunId};
 use baton_proto::{WireError, optional, parse_optional, v1 as pb, wire};
+use baton_store::Subject;
 use baton_transitions::{Choices, Earlier, OutputSchema, Request, Resumption, Run, Speaker};
 use tonic::Status;
 
@@ -112,8 +113,9 @@ impl Control {
         also: impl Fn(&Run) -> T + Send + 'static,
     ) -> Result<(RunId, T), Status> {
         let overload = self.overload();
+        let subject = Subject { session: request.session.clone(), run: None, request: request.request_id.clone() };
         self.0
-            .transact_for(&request.session.clone(), move |engine| {
+            .transact_for(subject, move |engine| {
                 let id = engine.accept(request.clone())?;
                 Ok((push_back(engine, id, &overload)?, also(engine.run(id)?)))
             })

@@ -74,11 +74,13 @@ impl Control {
     ) -> Result<Invoked, Status> {
         let (session, overload) = (call.session.clone(), self.overload());
         let may_write = self.require(Need::Write);
-        let invoking = self.0.transact_for(&session, move |engine| match (engine.invoke(call.clone())?, &may_write) {
-            (answered @ Invoked::Answered(_), _) => Ok(answered),
-            (_, Err(refusal)) => Err(refusal.clone().into()),
-            (Invoked::Run(id), Ok(())) => push_back(engine, id, &overload).map(Invoked::Run),
-            (Invoked::Refused(refusal), Ok(())) => on_refusal(refusal),
+        let invoking = self.0.transact_for(session.clone().into(), move |engine| {
+            match (engine.invoke(call.clone())?, &may_write) {
+                (answered @ Invoked::Answered(_), _) => Ok(answered),
+                (_, Err(refusal)) => Err(refusal.clone().into()),
+                (Invoked::Run(id), Ok(())) => push_back(engine, id, &overload).map(Invoked::Run),
+                (Invoked::Refused(refusal), Ok(())) => on_refusal(refusal),
+            }
         });
         invoking.await
     }

@@ -12,7 +12,7 @@ use baton_proto::{
     registry::v1::{self as pb, runner_service_server::RunnerService},
     required,
 };
-use baton_store::Priority;
+use baton_store::{Priority, Subject};
 use baton_transitions::{Engine, Lease, Reason, SkillMenu, Wait};
 pub use claim::Connection;
 use futures::stream::BoxStream;
@@ -47,13 +47,14 @@ impl RunnerService for Runners {
     }
 
     async fn commit(&self, request: Request<pb::CommitRequest>) -> Result<Response<pb::CommitResponse>, Status> {
-        let root_session = parse("root_session_key", &request.get_ref().root_session_key)?;
+        let session = parse("root_session_key", &request.get_ref().root_session_key)?;
         let in_map = request.get_ref().in_map;
         let commit = wire::read_commit(request.into_inner())?;
+        let subject = Subject { session, run: Some(commit.lease.run), request: None };
         let transition = move |engine: &mut Engine| engine.commit(commit.clone());
         let directive = match in_map {
-            true => self.0.transact_for_map(&root_session, transition).await?,
-            false => self.0.transact_for(&root_session, transition).await?,
+            true => self.0.transact_for_map(subject, transition).await?,
+            false => self.0.transact_for(subject, transition).await?,
         };
         Ok(Response::new(pb::CommitResponse { directive: Some(wire::directive(directive)) }))
     }
@@ -63,7 +64,7 @@ impl RunnerService for Runners {
         let runner: RunnerId = parse("runner_id", &runner_id)?;
         let read = |leases: &[pb::Lease]| leases.iter().map(wire::read_lease).collect::<Result<BTreeSet<_>, _>>();
         let (listed, unlisted_before) = (read(&leases)?, read(&unlisted)?);
-        let renewal = self.0.write_with(Priority::Urgent, move |registry, tables| {
+        let renewal = self.0.write_with(Priority::Urgent, None, move |registry, tables| {
             tables.renew_runner(runner, if leaving { Duration::ZERO } else { LEASE })?;
             let held: BTreeSet<_> = tables.leases_of(runner)?.into_iter().collect();
             registry.decide(tables, None, &[], |engine| {

@@ -8,9 +8,9 @@ use std::{ops::ControlFlow, sync::Arc};
 
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
-pub(crate) use value::{Value, params};
+pub(crate) use value::{Element, Value, params};
 
-use crate::{Result, Tables};
+use crate::{Result, Subject, Tables};
 
 /// Jobs for a group of threads.
 pub(crate) type Queue = Arc<Mutex<mpsc::Receiver<Box<dyn Job>>>>;
@@ -27,6 +27,10 @@ pub(crate) enum Purpose {
 /// Work for one transaction.
 pub(crate) trait Job: Send {
     fn purpose(&self) -> Purpose;
+
+    fn subject(&self) -> Option<&Subject> {
+        None
+    }
 
     /// Does the work, again from the start if it is called again.
     fn run(&mut self, tables: &mut Tables) -> Result<()>;
@@ -45,6 +49,12 @@ pub(crate) trait Sql {
 
     /// Runs a statement, now or together with the next query or the commit.
     fn execute(&mut self, sql: &str, params: Vec<Value>) -> Result<()>;
+
+    /// Like [`Self::execute`], for `INSERT … VALUES (…)` or `UPDATE … WHERE key = $1` of one row that the transaction has not
+    /// written before. It may run ahead of other statements, as one with the others that have its text.
+    fn write_row(&mut self, sql: &'static str, params: Vec<Value>) -> Result<()> {
+        self.execute(sql, params)
+    }
 
     /// Makes the commit depend on the rows that `select` finds being as the transaction read them.
     fn guard(&mut self, select: &str, params: Vec<Value>) -> Result<()>;

@@ -78,9 +78,10 @@ impl Writer {
         let lock = Lock(lock);
         // SQLite gives its other files the same permissions.
         private(path)?;
-        // A commit changes a row or two in each of a dozen tables and indexes, and writes a whole page for each.
+        // A commit changes a row or two in each of a dozen tables and indexes, and writes a whole page for each. The
+        // cache keeps its default size, because SQLite walks all of it after each commit that has split a page.
         let settings = "PRAGMA page_size = 1024; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-                        PRAGMA cache_size = -8000; PRAGMA journal_size_limit = 33554432";
+                        PRAGMA journal_size_limit = 33554432";
         let connection = Sqlite::open(path, settings).map_err(|error| unusable(io::Error::other(error)))?;
         if let Err(error) = connection.allow_shrinking() {
             tracing::warn!(%error, "the database file cannot shrink until a start finds room for two copies of it");
@@ -315,6 +316,7 @@ impl ToSql for Value {
             Self::Number(number) => number.to_sql(parameter),
             Self::Text(text) => text.to_sql(parameter),
             Self::Bytes(bytes) => bytes.to_sql(parameter),
+            Self::List(..) => Err(rusqlite::Error::InvalidQuery),
         }
     }
 }

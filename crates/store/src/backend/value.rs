@@ -10,6 +10,27 @@ pub(crate) enum Value {
     Number(i64),
     Text(String),
     Bytes(Vec<u8>),
+    /// An array, which only PostgreSQL takes.
+    List(Element, Vec<Value>),
+}
+
+/// The type of an array's values.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Element {
+    Number,
+    Text,
+    Bytes,
+}
+
+impl Element {
+    pub(super) fn of(value: &Value) -> Option<Self> {
+        match value {
+            Value::Number(_) => Some(Self::Number),
+            Value::Text(_) => Some(Self::Text),
+            Value::Bytes(_) => Some(Self::Bytes),
+            Value::Null | Value::List(..) => None,
+        }
+    }
 }
 
 /// The parameters `$1`, `$2`, … of a statement.

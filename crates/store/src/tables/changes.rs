@@ -17,6 +17,10 @@ impl Tables<'_> {
         if changes.is_empty() {
             return Ok(());
         }
+        // Before any write, because a job that reads after one cannot share a commit on PostgreSQL.
+        let ended = changes.ended.iter().filter_map(|id| changes.runs.get(id));
+        let index = ended.map(|row| self.index_row(&row.value, changes)).collect::<Result<Vec<_>>>()?;
+        self.ahead = None;
         let (sessions, runs) = (changes.sessions.keys().map(hash), changes.runs.keys().map(hash));
         self.sql.claim(
             &mut sessions.chain(runs).chain(changes.jobs.keys().map(hash)).chain(changes.records.keys().map(hash)),
@@ -28,7 +32,7 @@ impl Tables<'_> {
         for (session, entries) in &changes.entries {
             for entry in entries {
                 let sql = "INSERT INTO entries VALUES ($1, $2, $3, $4)";
-                self.sql.execute(sql, params![session, entry.seq.0, entry.at, encode(entry)?])?;
+                self.sql.write_row(sql, params![session, entry.seq.0, entry.at, encode(entry)?])?;
             }
         }
         for (mailbox, messages) in &changes.pending {
@@ -47,9 +51,7 @@ impl Tables<'_> {
             let sql = "INSERT INTO announcements VALUES ($1, $2, $3, $4)";
             self.sql.execute(sql, params![session, *number, changes.at, encode(announcement)?])?;
         }
-        for row in changes.ended.iter().filter_map(|id| changes.runs.get(id)) {
-            self.index_run(&row.value)?;
-        }
+        index.into_iter().flatten().try_for_each(|row| self.add_to_index(row))?;
         changes.items.iter().try_for_each(|((map, number), item)| self.write_item(*map, *number, item))?;
         changes.spending.iter().try_for_each(|charge| self.add_charge(charge))?;
         changes.changed_runs().try_for_each(|run| self.note_typing(run))?;

@@ -8,6 +8,8 @@ mod jobs;
 mod outages;
 mod outbox;
 mod queue;
+mod read_ahead;
+mod recent;
 mod retention;
 mod runners;
 mod runs;
@@ -16,12 +18,15 @@ mod sessions;
 mod snapshot;
 mod spending;
 
-use std::ops::ControlFlow;
+use std::{ops::ControlFlow, sync::Arc};
 
 use baton_domain::{Timestamp, limits::PAGE_BYTES};
 pub use bots::{BotHealth, BotLease, BotReport};
 pub use outbox::OutboxItem;
 pub use queue::Queued;
+pub(crate) use read_ahead::ReadAhead;
+pub use read_ahead::Subject;
+pub(crate) use recent::Recent;
 pub use runners::Runner;
 pub use search::{RunQuery, Standing};
 use serde::de::DeserializeOwned;
@@ -38,11 +43,18 @@ pub struct Tables<'a> {
     pub(crate) sql: &'a mut dyn Sql,
     now: Timestamp,
     clock: &'a dyn Clock,
+    /// It is dropped when changes are applied, since it does not show them.
+    ahead: Option<&'a ReadAhead>,
+    pub(crate) recent: Option<Arc<Recent>>,
 }
 
 impl<'a> Tables<'a> {
     pub(crate) fn new(sql: &'a mut dyn Sql, now: Timestamp, clock: &'a dyn Clock) -> Self {
-        Self { sql, now, clock }
+        Self { sql, now, clock, ahead: None, recent: None }
+    }
+
+    pub(crate) fn knowing(self, ahead: &'a ReadAhead) -> Self {
+        Self { ahead: Some(ahead), ..self }
     }
 
     /// Every row of a result, as `read` makes it.

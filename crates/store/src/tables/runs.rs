@@ -7,13 +7,25 @@ use super::{Tables, doc, uuid};
 use crate::{
     Result, RowId,
     backend::{self, Value, params},
-    format::{Kind, encode},
+    format::{Kind, decode, encode},
 };
 
 /// The most runs of one tree that are listed.
 const TREE: usize = 2000;
 
 impl Tables<'_> {
+    pub(super) fn find_run(&mut self, id: RunId) -> Result<Option<Run>> {
+        let stored = match self.ahead.and_then(|ahead| ahead.runs.get(&id)) {
+            Some(stored) => Some(stored.clone()),
+            None => self.stored_doc("SELECT doc FROM runs WHERE id = $1", params![id])?,
+        };
+        let Some(stored) = stored else { return Ok(None) };
+        match self.recent.as_ref().and_then(|recent| recent.runs.take(&stored)) {
+            None => decode(Kind::Run, &stored).map(Some).map_err(|cause| RowId::Run(id).damaged(cause)),
+            known => Ok(known),
+        }
+    }
+
     pub(super) fn write_run(&mut self, row: &Row<Run>) -> Result<()> {
         let Row { value: run, stored, changed } = row;
         if !changed {
@@ -23,12 +35,15 @@ impl Tables<'_> {
         let runner = run.lease().map(|(_, runner)| runner);
         let busy_for = run.parent.as_ref().filter(|_| run.is_busy()).map(|parent| &parent.session);
         let (epoch, doc) = (run.attempts.epoch.0, encode(run)?);
+        if let Some(recent) = self.recent.as_ref().filter(|_| run.ending().is_none()) {
+            recent.runs.keep(&doc, run);
+        }
         let mut params = params![run.id, queue_rank, runner, epoch, run.due(), run.ended_at(), busy_for, doc];
         if *stored {
             let sql = "UPDATE runs
                        SET queue_rank = $2, runner = $3, epoch = $4, due_at = $5, ended_at = $6, busy_for = $7, doc = $8
                        WHERE id = $1";
-            return self.sql.execute(sql, params);
+            return self.sql.write_row(sql, params);
         }
         let parent = run.parent.as_ref().map(|parent| parent.run);
         let request_id = run.idempotency.as_ref().map(|idempotency| idempotency.id.as_str());
@@ -38,7 +53,7 @@ impl Tables<'_> {
                    (id, queue_rank, runner, epoch, due_at, ended_at, busy_for, doc, session, root, parent, request_id,
                  principal, in_map)
                    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)";
-        self.sql.execute(sql, params)
+        self.sql.write_row(sql, params)
     }
 
     /// The runs that a request from outside caused, oldest first, each as `keep` reduces it. Of those that work for

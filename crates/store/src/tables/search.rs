@@ -9,11 +9,15 @@ use baton_domain::{
     AgentId, Ending, Part, Principal, RunId, SessionKey, Timestamp,
     text::{excerpt, fold},
 };
-use baton_transitions::{Opening, Run, Snapshot};
+use baton_transitions::{Changes, Opening, Run, Snapshot};
 use uuid::{Builder, Uuid};
 
 use super::{Select, Tables, optional_doc, runs::run, uuid};
-use crate::{Error, Result, backend::params, format::Kind};
+use crate::{
+    Error, Result,
+    backend::{Value, params},
+    format::Kind,
+};
 
 /// How much of a run's request, and of its error and its last reply, a search looks at.
 const REQUEST_CHARACTERS: usize = 1000;
@@ -144,15 +148,16 @@ impl Tables<'_> {
         Ok(ids.into_iter().filter_map(|id| self.run(id).transpose()).collect::<Result<_, _>>()?)
     }
 
-    /// Makes a run that has ended findable. Its entries and blobs must have been written.
-    pub(super) fn index_run(&mut self, run: &Run) -> Result<()> {
-        let Some(ending) = run.ending().filter(|_| !run.source.in_map) else { return Ok(()) };
-        let words = words(run, &self.request_of(run)?, &self.last_reply_of(run)?);
+    /// The row that makes an ended run findable. Its entries and blobs are stored, or else in `unwritten`.
+    pub(super) fn index_row(&mut self, run: &Run, unwritten: &Changes) -> Result<Option<Vec<Value>>> {
+        let Some(ending) = run.ending().filter(|_| !run.source.in_map) else { return Ok(None) };
+        let words = words(run, &self.request_of(run, unwritten)?, &self.last_reply_of(run, unwritten)?);
         let (agent, principal) = (run.session.agent(), run.session.principal());
-        self.sql.execute(
-            "INSERT INTO run_index VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
-            params![run.id, ending.as_str(), agent.as_str(), principal.name(), words],
-        )
+        Ok(Some(params![run.id, ending.as_str(), agent.as_str(), principal.name(), words]))
+    }
+
+    pub(super) fn add_to_index(&mut self, row: Vec<Value>) -> Result<()> {
+        self.sql.write_row("INSERT INTO run_index VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING", row)
     }
 
     /// Indexes the runs that an earlier format has left.
@@ -164,28 +169,34 @@ impl Tables<'_> {
                 self.rows(sql, params![after], |row| Ok((uuid(row, 1)?, optional_doc::<Run>(Kind::Run, row))))?;
             let Some((last, _)) = page.last() else { return Ok(()) };
             after = *last;
-            page.iter().flat_map(|(_, run)| run).try_for_each(|run| self.index_run(run))?;
+            for run in page.iter().flat_map(|(_, run)| run) {
+                self.index_row(run, &Changes::default())?.map_or(Ok(()), |row| self.add_to_index(row))?;
+            }
         }
     }
 
     /// A run's document has only the start of a long request.
-    fn request_of(&mut self, run: &Run) -> Result<String> {
+    fn request_of(&mut self, run: &Run, unwritten: &Changes) -> Result<String> {
         let opening = run.agent().and_then(|agent| agent.opening.as_ref()).filter(|_| run.request.ends_with('…'));
         let Some(Opening::At(seq)) = opening else { return Ok(run.request.clone()) };
         let entries = match self.entries(&run.session, *seq, 2).map_err(Error::from) {
             Err(Error::Damaged(_)) => Vec::new(),
             read => read?,
         };
-        let texts = entries.iter().map(|entry| entry.body.text());
-        let whole = texts.into_iter().find(|text| excerpt(text, 200) == run.request);
+        let newer = unwritten.entries.get(&run.session).into_iter().flatten().filter(|entry| entry.seq >= *seq);
+        let mut texts = entries.iter().chain(newer).take(2).map(|entry| entry.body.text());
+        let whole = texts.find(|text| excerpt(text, 200) == run.request);
         Ok(whole.map_or_else(|| run.request.clone(), |text| excerpt(text, REQUEST_CHARACTERS)))
     }
 
-    fn last_reply_of(&mut self, run: &Run) -> Result<String> {
+    fn last_reply_of(&mut self, run: &Run, unwritten: &Changes) -> Result<String> {
         let Some(last) = run.replies.count().checked_sub(1) else { return Ok(String::new()) };
         Ok(match run.replies.get(run.id, last).parts() {
             [Part::Text(text)] => text.clone(),
-            [Part::Blob { id, .. }] => String::from_utf8_lossy(&self.blob(*id)?.unwrap_or_default()).into_owned(),
+            [Part::Blob { id, .. }] => match unwritten.blobs.get(id) {
+                Some(blob) => String::from_utf8_lossy(&blob.bytes).into_owned(),
+                None => String::from_utf8_lossy(&self.blob(*id)?.unwrap_or_default()).into_owned(),
+            },
             _ => String::new(),
         })
     }

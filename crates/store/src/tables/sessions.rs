@@ -7,7 +7,7 @@ use super::{Select, Tables, count, doc, optional_doc, present};
 use crate::{
     Error, Result, RowId,
     backend::{self, params},
-    format::{Kind, encode},
+    format::{Kind, decode, encode},
 };
 
 impl Tables<'_> {
@@ -18,6 +18,20 @@ impl Tables<'_> {
         Ok(self.number(sql, params![id, Session::file_owner(key), key])? > 0)
     }
 
+    pub(super) fn find_session(&mut self, key: &SessionKey) -> Result<Option<Session>> {
+        let stored = match self.ahead.and_then(|ahead| ahead.sessions.get(key.as_str())) {
+            Some(stored) => stored.clone(),
+            None => self.stored_doc("SELECT doc FROM sessions WHERE key = $1", params![key])?,
+        };
+        let Some(stored) = stored else { return Ok(None) };
+        match self.recent.as_ref().and_then(|recent| recent.sessions.take(&stored)) {
+            None => {
+                decode(Kind::Session, &stored).map(Some).map_err(|cause| RowId::Session(key.clone()).damaged(cause))
+            }
+            known => Ok(known),
+        }
+    }
+
     pub(super) fn write_session(&mut self, row: &Row<Session>) -> Result<()> {
         let Row { value: session, stored, changed } = row;
         let key = &session.key;
@@ -25,12 +39,15 @@ impl Tables<'_> {
             return self.sql.guard("SELECT 1 FROM sessions WHERE key = $1", params![key]);
         }
         let (archived, pinned, doc) = (session.is_archived(), session.is_pinned(), encode(session)?);
+        if let Some(recent) = self.recent.as_ref().filter(|_| !session.live.is_empty()) {
+            recent.sessions.keep(&doc, session);
+        }
         let mut params = params![key, archived, pinned, session.updated, session.due(), doc, session.is_disposable()];
         if *stored {
             let sql = "UPDATE sessions
                        SET archived = $2, pinned = $3, updated_at = $4, due_at = $5, doc = $6, disposable = $7
                        WHERE key = $1";
-            return self.sql.execute(sql, params);
+            return self.sql.write_row(sql, params);
         }
         let label = session.label.as_deref().map(fold);
         params.extend(params![
@@ -43,7 +60,7 @@ impl Tables<'_> {
         let sql = "INSERT INTO sessions
                    (key, archived, pinned, updated_at, due_at, doc, disposable, agent, kind, parent, label, principal)
                    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
-        self.sql.execute(sql, params)
+        self.sql.write_row(sql, params)
     }
 
     pub(super) fn remove_session(&mut self, key: &SessionKey) -> Result<()> {

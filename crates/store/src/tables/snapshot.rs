@@ -9,7 +9,7 @@ use baton_transitions::{
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use super::{Select, Tables, count, doc, present, runs, sessions, uuid};
+use super::{Select, Tables, count, doc, present, uuid};
 use crate::{
     RowId,
     backend::{Row, params},
@@ -30,10 +30,13 @@ impl Snapshot for Tables<'_> {
     }
 
     fn run(&mut self, id: RunId) -> Result<Option<Run>> {
-        Ok(self.rows("SELECT doc, id FROM runs WHERE id = $1", params![id], runs::run)?.pop())
+        Ok(self.find_run(id)?)
     }
 
     fn run_of_request(&mut self, request: &RequestId) -> Result<Option<RunId>> {
+        if let Some(known) = self.ahead.and_then(|ahead| ahead.requests.get(request.as_str())) {
+            return Ok(*known);
+        }
         let sql = "SELECT id FROM runs WHERE request_id = $1";
         Ok(self.rows(sql, params![request.as_str()], |row| uuid(row, 0))?.pop().map(RunId))
     }
@@ -50,7 +53,7 @@ impl Snapshot for Tables<'_> {
     }
 
     fn session(&mut self, key: &SessionKey) -> Result<Option<Session>> {
-        Ok(self.rows("SELECT doc, key FROM sessions WHERE key = $1", params![key], sessions::session)?.pop())
+        Ok(self.find_session(key)?)
     }
 
     fn sessions(&mut self, query: &SessionQuery) -> Result<Vec<Session>> {

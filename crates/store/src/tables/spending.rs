@@ -24,7 +24,7 @@ impl Tables<'_> {
         params.extend(params![usage.model_calls, usage.unpriced_calls]);
         let figures = [usage.input_tokens, usage.cached_tokens, usage.output_tokens, (usage.usd * 1e9).round() as u64];
         params.extend(figures.map(|figure| (figure.min(LARGEST) as i64).into()));
-        self.sql.execute("INSERT INTO charges VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)", params)
+        self.sql.write_row("INSERT INTO charges VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)", params)
     }
 
     /// Whether [`Self::fold_charges`] has anything to do.

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "this is a test")]
 
+mod groups;
 mod servers;
 mod shapes;
 mod upkeep;
@@ -15,6 +16,7 @@ use baton_domain::{
 use baton_store::{Database, Error, Result, RunQuery, Runner, Store};
 use baton_transitions::{ApiRequest, Commit, Engine, Invocation, Reason, Request, SessionQuery, Snapshot, StepResult};
 use futures::future::join_all;
+use groups::each_of_many_steps_stores_its_own_rows;
 use uuid::Uuid;
 
 const RUNNER: RunnerId = RunnerId(Uuid::max());
@@ -51,6 +53,7 @@ on_each!(
     simultaneous_repeats_make_one_run,
     thousands_of_rows_are_written_together_or_not_at_all,
     jobs_that_commit_together_lose_no_update,
+    each_of_many_steps_stores_its_own_rows,
     the_last_of_simultaneous_children_wakes_the_parent_once,
     a_failed_job_writes_nothing_and_spares_its_neighbours,
     sessions_are_found_as_the_query_says,
@@ -84,11 +87,15 @@ fn request(session: &str, text: &str, id: Option<&str>) -> Request {
     }
 }
 
+fn policy() -> Policy {
+    Policy::new(AgentPolicy::new(AgentId::main(), "mock/main".parse().unwrap()))
+}
+
 async fn transact<T: Send + 'static>(
     store: &Store,
     transition: impl Fn(&mut Engine) -> baton_transitions::Result<T> + Send + 'static,
 ) -> Result<T> {
-    let policy = Policy::new(AgentPolicy::new(AgentId::main(), "mock/main".parse().unwrap()));
+    let policy = policy();
     let job = store.write(move |tables| {
         let mut transaction = Engine::new(tables, &policy, None);
         let value = transition(&mut transaction)?;

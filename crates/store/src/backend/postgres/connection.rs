@@ -15,7 +15,7 @@ use tokio_postgres::{
 use super::{Address, TIMEOUT, address::Link, in_time, ledger, within};
 use crate::{
     Error, Result,
-    backend::{Purpose, Row, Sql, Value, Visit},
+    backend::{Element, Purpose, Row, Sql, Value, Visit},
     format,
 };
 
@@ -44,10 +44,16 @@ const MIGRATION_TIMEOUT: Duration = Duration::from_secs(3600);
 /// The most statements that await their answers. Each holds about 2 kB meanwhile, and a map's start has one for each item.
 const IN_FLIGHT: usize = 1024;
 
+/// The server keeps a plan until it next analyses the table, which can take a minute. One that was made for a nearly
+/// empty table may walk a whole index, so all are made anew after this many transactions.
+const PLAN_LIFE: u32 = 256;
+
 pub(super) struct Connection {
     client: Client,
     /// Absent behind a pooler, where a statement's name would outlive the transaction and meet another client's.
     prepared: Option<HashMap<String, Statement>>,
+    /// The transactions since their plans were last discarded.
+    plan_age: u32,
     /// Statements that go out with the next query or the commit.
     pipeline: Vec<(Text, Vec<Value>)>,
     /// Owns the connection's I/O task, which runs only while this thread waits for it.
@@ -66,7 +72,7 @@ impl Connection {
         let runtime = runtime.map_err(|error| Error::Unavailable(error.to_string()))?;
         let Link { client, driver, is_pooled } = runtime.block_on(address.connect(|_| ()))?;
         runtime.spawn(driver);
-        Ok(Self { client, prepared: (!is_pooled).then(HashMap::new), pipeline: Vec::new(), runtime })
+        Ok(Self { client, prepared: (!is_pooled).then(HashMap::new), plan_age: 0, pipeline: Vec::new(), runtime })
     }
 
     /// Begins a transaction in one round trip, and returns the server's time.
@@ -74,6 +80,10 @@ impl Connection {
         if purpose == Purpose::Migration {
             // No migration reads the clock.
             return self.script(BEGIN_MIGRATION).map(|()| Timestamp::default());
+        }
+        self.plan_age = (self.plan_age + 1) % PLAN_LIFE;
+        if self.plan_age == 0 && self.prepared.is_some() {
+            self.run_script("DISCARD PLANS", TIMEOUT)?;
         }
         let begin = async {
             let prologue = text(&self.client, &mut self.prepared, PROLOGUE).await?;
@@ -216,6 +226,9 @@ impl Value {
             Self::Number(_) => Type::INT8,
             Self::Text(_) => Type::TEXT,
             Self::Bytes(_) => Type::BYTEA,
+            Self::List(Element::Number, _) => Type::INT8_ARRAY,
+            Self::List(Element::Text, _) => Type::TEXT_ARRAY,
+            Self::List(Element::Bytes, _) => Type::BYTEA_ARRAY,
         }
     }
 }
@@ -227,6 +240,7 @@ impl ToSql for Value {
             Self::Number(number) => number.to_sql_checked(kind, out),
             Self::Text(text) => text.to_sql_checked(kind, out),
             Self::Bytes(bytes) => bytes.to_sql_checked(kind, out),
+            Self::List(_, values) => values.to_sql_checked(kind, out),
         }
     }
 

@@ -6,11 +6,12 @@
 
 use std::collections::HashSet;
 
-use super::connection::Connection;
+use super::{batch::Batches, connection::Connection};
 use crate::{
     Error, Result, Tables,
     backend::{Job, Purpose, Sql, Value, Visit},
     clock::SystemClock,
+    tables::ReadAhead,
 };
 
 /// Groups do not lock their rows in one order. One that has to wait gives up, long before a deadlock would be noticed.
@@ -22,6 +23,7 @@ struct Member<'a> {
     /// The rows of the jobs before it.
     taken: &'a HashSet<u64>,
     claimed: Option<Vec<u64>>,
+    rows: Vec<(&'static str, Vec<Value>)>,
     writes: Vec<(String, Vec<Value>)>,
 }
 
@@ -48,15 +50,17 @@ pub(super) fn commit(connection: &mut Connection, jobs: &mut Vec<Box<dyn Job>>) 
 /// Runs each job, and leaves the writes of those that succeed waiting for the commit.
 fn run(connection: &mut Connection, jobs: &mut [Box<dyn Job>]) -> Result<Vec<Result<()>>> {
     let now = connection.begin(Purpose::Work)?;
-    let (mut taken, mut writes, mut outcomes) = (HashSet::new(), vec![(IMPATIENCE.to_owned(), Vec::new())], Vec::new());
+    let ahead = ReadAhead::of(&Vec::from_iter(jobs.iter().filter_map(|job| job.subject())), connection)?;
+    let (mut taken, mut rows, mut writes, mut outcomes) = (HashSet::new(), Batches::default(), Vec::new(), Vec::new());
     for job in jobs {
-        let mut member = Member { connection, taken: &taken, claimed: None, writes: Vec::new() };
+        let mut member = Member { connection, taken: &taken, claimed: None, rows: Vec::new(), writes: Vec::new() };
         let outcome = match job.purpose() {
-            Purpose::Work => job.run(&mut Tables::new(&mut member, now, &SystemClock)),
+            Purpose::Work => job.run(&mut Tables::new(&mut member, now, &SystemClock).knowing(&ahead)),
             Purpose::Migration => Err(Error::Conflict),
         };
         match outcome {
             Ok(()) => {
+                member.rows.into_iter().for_each(|(sql, params)| rows.add(sql, params));
                 writes.append(&mut member.writes);
                 taken.extend(member.claimed.into_iter().flatten());
             }
@@ -66,18 +70,26 @@ fn run(connection: &mut Connection, jobs: &mut [Box<dyn Job>]) -> Result<Vec<Res
         }
         outcomes.push(outcome);
     }
-    writes.into_iter().try_for_each(|(sql, params)| connection.execute(&sql, params))?;
+    connection.execute(IMPATIENCE, Vec::new())?;
+    rows.into_statements().chain(writes).try_for_each(|(sql, params)| connection.execute(&sql, params))?;
     Ok(outcomes)
 }
 
 impl Sql for Member<'_> {
     fn query(&mut self, sql: &str, params: Vec<Value>, visit: &mut Visit) -> Result<()> {
-        if self.writes.is_empty() { self.connection.query(sql, params, visit) } else { Err(Error::Conflict) }
+        let has_written = !self.rows.is_empty() || !self.writes.is_empty();
+        if has_written { Err(Error::Conflict) } else { self.connection.query(sql, params, visit) }
     }
 
     fn execute(&mut self, sql: &str, params: Vec<Value>) -> Result<()> {
         self.claimed.as_ref().ok_or(Error::Conflict)?;
         self.writes.push((sql.to_owned(), params));
+        Ok(())
+    }
+
+    fn write_row(&mut self, sql: &'static str, params: Vec<Value>) -> Result<()> {
+        self.claimed.as_ref().ok_or(Error::Conflict)?;
+        self.rows.push((sql, params));
         Ok(())
     }
 

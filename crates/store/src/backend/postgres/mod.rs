@@ -7,6 +7,7 @@
 //! Nothing is set for longer than a transaction, because behind a pooler the next one on a connection is another's.
 
 mod address;
+mod batch;
 mod bus;
 mod connection;
 mod group;
@@ -20,7 +21,7 @@ use connection::Connection;
 use tokio_postgres::error::SqlState;
 
 use super::{Job, Queue};
-use crate::{Error, Result, Tables, clock::SystemClock};
+use crate::{Error, Result, Tables, clock::SystemClock, tables::ReadAhead};
 
 /// A server that takes longer than this over anything but a migration is taken to be gone.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -32,7 +33,7 @@ pub(crate) const READERS: usize = 2;
 const ATTEMPTS: u64 = 100;
 
 /// The most jobs in one transaction.
-pub(crate) const GROUP: usize = 16;
+pub(crate) const GROUP: usize = 32;
 
 /// After a group that mostly had to run again, this many jobs run alone: they are likely to share rows too.
 const ALONE_AFTER_CONFLICT: usize = 256;
@@ -76,9 +77,11 @@ fn attempt_job(address: &Address, kept: &mut Option<Connection>, job: &mut dyn J
         Some(begun @ (Ok(_) | Err(Error::TooNew { .. }), _)) => begun,
         _ => begin(Connection::open(address)?),
     };
-    let outcome = now
-        .and_then(|now| job.run(&mut Tables::new(&mut connection, now, &SystemClock)))
-        .and_then(|()| connection.commit());
+    let outcome = now.and_then(|now| {
+        let ahead = ReadAhead::of(job.subject().as_slice(), &mut connection)?;
+        job.run(&mut Tables::new(&mut connection, now, &SystemClock).knowing(&ahead))?;
+        connection.commit()
+    });
     let is_usable = match &outcome {
         Ok(()) => true,
         Err(Error::Unavailable(_)) => false,
