@@ -3,15 +3,14 @@
 mod advice;
 mod environment;
 mod job;
+mod launcher;
 mod live;
 mod output;
 mod processes;
 pub(crate) mod supervisor;
 
 use std::io;
-use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -20,14 +19,15 @@ use baton_config::SandboxPaths;
 use baton_domain::{Arguments, ToolOutput, text::as_terminal_shows};
 use futures::FutureExt;
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
-use tokio::process::{Child, ChildStderr, ChildStdout, Command};
+use tokio::process::{Child, ChildStderr, ChildStdout};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use self::job::Job;
 pub(crate) use self::job::Report;
+use self::launcher::Launcher;
 pub use self::live::LiveOutput;
 use self::output::Output;
 use crate::caller::Confinement;
@@ -57,6 +57,7 @@ pub(crate) struct Program {
 #[derive(Default)]
 pub(crate) struct Commands {
     settings: SettingsCache,
+    launcher: Launcher,
     /// This machine grants namespaces that cannot be used, so trying again would only cost each command a process.
     without_namespaces: AtomicBool,
 }
@@ -104,8 +105,7 @@ impl Commands {
     pub async fn start(&self, caller: Caller<'_>, arguments: &Arguments) -> Result<Program, Error> {
         let job = Job { takes_input: true, ..self.plan(caller, caller.confinement(), arguments).await? };
         let started = async {
-            let (mut socket, mut child) = start_supervisor(Stdio::piped())?;
-            send(&mut socket, &job).await?;
+            let (socket, mut child) = self.launcher.launch(&job).await?;
             let (output, errors) = child.stdout.take().zip(child.stderr.take()).ok_or(io::ErrorKind::BrokenPipe)?;
             io::Result::Ok(Program { folder: job.folder.clone(), socket, output, errors })
         };
@@ -125,7 +125,8 @@ impl Commands {
         live: Option<&LiveOutput>,
     ) -> Result<(Option<(i32, bool)>, String), Error> {
         loop {
-            let (report, output) = supervise(job, limit, live).await?;
+            let (socket, child) = self.launcher.launch(job).await.map_err(no_supervisor)?;
+            let (report, output) = follow(socket, child, limit, live).await?;
             match report {
                 Some(Report::Ended { exit_code, left_processes }) => {
                     return Ok((Some((exit_code, left_processes)), output));
@@ -191,12 +192,16 @@ fn unenforceable(confinement: Confinement, reason: String) -> Error {
 }
 
 /// Gives the supervisor's report, unless `limit` passes first, and the command's output.
-async fn supervise(job: &Job, limit: Duration, live: Option<&LiveOutput>) -> Result<(Option<Report>, String), Error> {
-    let (mut socket, child) = start_supervisor(Stdio::null()).map_err(no_supervisor)?;
+async fn follow(
+    mut socket: UnixStream,
+    child: Child,
+    limit: Duration,
+    live: Option<&LiveOutput>,
+) -> Result<(Option<Report>, String), Error> {
     let mut pipe = child.stderr.ok_or(Error::Unsupervised)?;
     let mut output = Output::default();
     let report = tokio::select! {
-        report = timeout(limit, converse(&mut socket, job)) => report,
+        report = timeout(limit, read_report(&mut socket)) => report,
         never = output.collect(&mut pipe, live).then(|()| std::future::pending()) => never,
     };
     drop(socket);
@@ -208,24 +213,7 @@ fn no_supervisor(error: io::Error) -> Error {
     Error::NotRun(format!("its supervisor did not start: {error}"))
 }
 
-fn start_supervisor(output: Stdio) -> io::Result<(UnixStream, Child)> {
-    // The link in /proc still works after an upgrade has replaced the binary.
-    let binary = if cfg!(target_os = "linux") { PathBuf::from("/proc/self/exe") } else { std::env::current_exe()? };
-    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-    ours.set_nonblocking(true)?;
-    let mut command = Command::new(binary);
-    command.arg0("exec-supervisor").args(supervisor::ARGUMENTS).env_clear();
-    command.stdin(OwnedFd::from(theirs)).stdout(output).stderr(Stdio::piped());
-    // The supervisor ends by itself, and tokio reaps it.
-    Ok((UnixStream::from_std(ours)?, command.spawn()?))
-}
-
-async fn send(socket: &mut UnixStream, job: &Job) -> io::Result<()> {
-    socket.write_all((serde_json::to_string(job)? + "\n").as_bytes()).await
-}
-
-async fn converse(socket: &mut UnixStream, job: &Job) -> io::Result<Report> {
-    send(socket, job).await?;
+async fn read_report(socket: &mut UnixStream) -> io::Result<Report> {
     let mut report = Vec::new();
     socket.read_to_end(&mut report).await?;
     Ok(serde_json::from_slice(&report)?)

@@ -118,6 +118,50 @@ async fn a_command_that_is_stopped_may_clean_up_even_outside_its_group() {
     }
 }
 
+/// Whether any thread of a process still runs. One that has ended stays listed until it is reaped.
+#[cfg(target_os = "linux")]
+fn is_living(id: &str) -> bool {
+    let field = |name: &str| {
+        let status = std::fs::read_to_string(format!("/proc/{id}/status")).ok()?;
+        Some(status.split_once(name)?.1.split_whitespace().next()?.to_owned())
+    };
+    field("State:").is_some_and(|state| state != "Z") || field("Threads:").is_some_and(|threads| threads != "1")
+}
+
+/// The living processes that this thread has started.
+#[cfg(target_os = "linux")]
+fn living_children() -> Vec<String> {
+    let children = std::fs::read_to_string("/proc/thread-self/children").unwrap();
+    children.split_whitespace().filter(|id| is_living(id)).map(str::to_owned).collect()
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn one_supervisor_waits_for_the_next_command_which_runs_once_even_if_that_was_killed() {
+    let bench = Bench::unconfined();
+    let spare = async || {
+        let mut living = Vec::new();
+        until("all but the spare to end", async || {
+            living = living_children();
+            living.len() == 1
+        })
+        .await;
+        living.remove(0)
+    };
+    futures::future::join_all([(); 4].map(|()| bench.sh("true"))).await;
+    assert_eq!(spare().await, bench.sh("echo -n $PPID").await);
+
+    let killed = spare().await;
+    let id = rustix::process::Pid::from_raw(killed.parse().unwrap()).unwrap();
+    rustix::process::kill_process(id, rustix::process::Signal::KILL).unwrap();
+    until("the spare to die", async || !is_living(&killed)).await;
+    assert_eq!(bench.sh("echo ran >> log; cat log").await, "ran\n");
+
+    let last = spare().await;
+    drop(bench);
+    until_gone(&last).await;
+}
+
 /// The allowlist judges words. The real shell must find the same ones, and nothing else to do.
 #[tokio::test]
 async fn the_shell_reads_an_allowlisted_command_as_the_allowlist_did() {
