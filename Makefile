@@ -1,5 +1,5 @@
 # `make help` lists the targets.
-.PHONY: help run test lint test-cluster sim chaos bench eval
+.PHONY: help run test lint test-cluster sim chaos bench layout eval
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -42,6 +42,10 @@ bench: ## Measure Baton, its floor and its peers. Needs Linux, Python and Postgr
 	tests/bench/peers/check
 	cargo build --locked --release --bin baton --bin baton-bench
 	cargo run --locked --release --quiet --bin baton-bench -- --python target/peers/bin/python --plot target/bench.svg $(ARGS)
+
+layout: ## List anew the code that the linker keeps together. Needs Linux and valgrind.
+	cargo build --locked --release --bin baton --bin baton-bench
+	cargo run --locked --release --quiet --bin baton-bench -- --layout crates/cli/layout.ld
 
 eval: ## Score how well a real model delegates. ARGS="--url URL --model ID" names an OpenAI-compatible server.
 	cargo build --locked

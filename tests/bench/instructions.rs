@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, ensure};
-use baton_testkit::world::{World, eventually, http};
+use baton_testkit::world::{eventually, http};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::{
@@ -17,16 +17,23 @@ pub async fn count(report: &mut Report) -> anyhow::Result<()> {
         return Ok(());
     }
     // The difference leaves out the start, the first delegation and the end.
-    let (few, many) = (of_process(&work::world().await, 10).await?, of_process(&work::world().await, 210).await?);
+    let (few, many) = (total(&profile(10).await?)?, total(&profile(210).await?)?);
     report.figure("Instructions for a delegation (millions)", (many - few) / 200.0 / 1e6, Untargeted);
     Ok(())
 }
 
-async fn of_process(world: &World, delegations: usize) -> anyhow::Result<f64> {
+fn total(profile: &str) -> anyhow::Result<f64> {
+    Ok(profile.lines().find_map(|line| line.strip_prefix("summary: ")).context("no count")?.parse()?)
+}
+
+/// Callgrind's profile of a `baton up` that does so many delegations. It names functions as the linker does.
+pub async fn profile(delegations: usize) -> anyhow::Result<String> {
+    let world = work::world().await;
     let (plain, profile) = (world.command(&["up"]), world.path("callgrind.out"));
     let plain = plain.as_std();
     let mut child = tokio::process::Command::new("valgrind")
-        .args(["--tool=callgrind", &format!("--callgrind-out-file={}", profile.display())])
+        .args(["--tool=callgrind", "--demangle=no", "--compress-strings=no"])
+        .arg(format!("--callgrind-out-file={}", profile.display()))
         .arg(plain.get_program())
         .args(plain.get_args())
         .env_clear()
@@ -41,6 +48,5 @@ async fn of_process(world: &World, delegations: usize) -> anyhow::Result<f64> {
     }
     kill_process(child.id().and_then(|id| Pid::from_raw(id.cast_signed())).context("it has ended")?, Signal::TERM)?;
     ensure!(child.wait().await?.success(), "Baton failed under valgrind");
-    let profile = std::fs::read_to_string(profile)?;
-    Ok(profile.lines().find_map(|line| line.strip_prefix("summary: ")).context("no count")?.parse()?)
+    Ok(std::fs::read_to_string(profile)?)
 }

@@ -6,6 +6,7 @@ mod capacity;
 mod floor;
 mod growth;
 mod instructions;
+mod layout;
 mod load;
 mod maps;
 mod peers;
@@ -40,6 +41,9 @@ struct Options {
     /// Where to draw the latencies and throughputs, as SVG.
     #[arg(long)]
     plot: Option<PathBuf>,
+    /// Measure nothing, and write the linker's list of the code that a delegation runs to this file.
+    #[arg(long)]
+    layout: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -63,6 +67,9 @@ enum Part {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let options = Options::parse();
+    if let Some(path) = options.layout {
+        return Ok(std::fs::write(path, layout::script().await?)?);
+    }
     usage::raise_file_limit()?;
     let span = Duration::from_secs(options.seconds);
     let mut report = Report::default();
