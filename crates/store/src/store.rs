@@ -98,10 +98,15 @@ impl Store {
             }
             Database::Postgres(url) => {
                 let address = postgres::Address::parse(url)?;
-                let writers = repeat_n((write_queue, postgres::GROUP), postgres::WRITERS).chain([(urgent_queue, 1)]);
-                for (jobs, most) in writers.chain(repeat_n((read_queue, 1), postgres::READERS)) {
-                    let address = address.clone();
-                    threads.spawn(move || postgres::serve(&address, &jobs, most))?;
+                for (queue, connections, most) in [
+                    (write_queue, postgres::WRITERS, postgres::GROUP),
+                    (urgent_queue, 1, 1),
+                    (read_queue, postgres::READERS, 1),
+                ] {
+                    let pool = postgres::Pool::new(address.clone(), queue, most);
+                    for pool in repeat_n(Arc::new(pool), connections) {
+                        threads.spawn(move || pool.serve())?;
+                    }
                 }
                 Some(Bus::new(address))
             }
@@ -157,6 +162,7 @@ impl Store {
     }
 
     /// Like [`Self::write`], and calls `committed` after the commit even if the caller has gone. That must not block.
+    /// A `subject` lets PostgreSQL send the job's likely rows at once.
     pub async fn write_then<T: Send + 'static, U: Send + 'static>(
         &self,
         priority: Priority,

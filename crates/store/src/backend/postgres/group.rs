@@ -23,13 +23,17 @@ struct Member<'a> {
     /// The rows of the jobs before it.
     taken: &'a HashSet<u64>,
     claimed: Option<Vec<u64>>,
+    /// Writes that are batched with those of the other jobs, ahead of all the rest.
     rows: Vec<(&'static str, Vec<Value>)>,
     writes: Vec<(String, Vec<Value>)>,
 }
 
 /// Finishes the jobs that can commit together, and leaves the others in `jobs`. Fails if the connection is unusable.
-pub(super) fn commit(connection: &mut Connection, jobs: &mut Vec<Box<dyn Job>>) -> Result<()> {
-    let outcomes = match run(connection, jobs) {
+/// It calls `have_run` before it waits for the commit.
+pub(super) fn commit(connection: &mut Connection, jobs: &mut Vec<Box<dyn Job>>, have_run: impl FnOnce()) -> Result<()> {
+    let outcomes = run(connection, jobs);
+    have_run();
+    let outcomes = match outcomes {
         Ok(outcomes) => outcomes,
         Err(error @ Error::Unavailable(_)) => return Err(error),
         Err(_) => return connection.roll_back(),

@@ -12,16 +12,16 @@ mod bus;
 mod connection;
 mod group;
 mod ledger;
+mod pool;
 
-use std::{thread, time::Duration};
+use std::time::Duration;
 
 pub(crate) use address::Address;
 pub use bus::{Bus, Hint, ReplicaId};
-use connection::Connection;
+pub(crate) use pool::Pool;
 use tokio_postgres::error::SqlState;
 
-use super::{Job, Queue};
-use crate::{Error, Result, Tables, clock::SystemClock, tables::ReadAhead};
+use crate::{Error, Result};
 
 /// A server that takes longer than this over anything but a migration is taken to be gone.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -29,67 +29,8 @@ const TIMEOUT: Duration = Duration::from_secs(20);
 pub(crate) const WRITERS: usize = 6;
 pub(crate) const READERS: usize = 2;
 
-/// Of the jobs that conflict one commits, so each round makes progress.
-const ATTEMPTS: u64 = 100;
-
 /// The most jobs in one transaction.
 pub(crate) const GROUP: usize = 32;
-
-/// After a group that mostly had to run again, this many jobs run alone: they are likely to share rows too.
-const ALONE_AFTER_CONFLICT: usize = 256;
-
-/// Serves jobs on one connection, which is made when needed and made again after a failure. Up to `most` that wait
-/// together share a transaction.
-pub(crate) fn serve(address: &Address, queue: &Queue, most: usize) {
-    let (mut kept, mut jobs, mut alone) = (None, Vec::new(), 0);
-    loop {
-        let count = queue.lock().blocking_recv_many(&mut jobs, if alone > 0 { 1 } else { most });
-        if count == 0 {
-            return;
-        }
-        alone -= usize::from(alone > 0);
-        if count > 1
-            && let Some(mut connection) = kept.take()
-        {
-            kept = group::commit(&mut connection, &mut jobs).ok().map(|()| connection);
-            alone = if jobs.len() > count / 2 { ALONE_AFTER_CONFLICT } else { 0 };
-        }
-        jobs.drain(..).for_each(|job| run_alone(address, &mut kept, job));
-    }
-}
-
-fn run_alone(address: &Address, kept: &mut Option<Connection>, mut job: Box<dyn Job>) {
-    let mut outcome = Err(Error::Conflict);
-    for attempt in 0..ATTEMPTS {
-        outcome = attempt_job(address, kept, job.as_mut());
-        if !matches!(outcome, Err(Error::Conflict)) {
-            break;
-        }
-        thread::sleep(Duration::from_micros(fastrand::u64(..=attempt.min(20) * 500)));
-    }
-    job.finish(outcome);
-}
-
-fn attempt_job(address: &Address, kept: &mut Option<Connection>, job: &mut dyn Job) -> Result<()> {
-    // A connection that lay idle while the server restarted fails here, before the job has seen it.
-    let begin = |mut connection: Connection| (connection.begin(job.purpose()), connection);
-    let (now, mut connection) = match kept.take().map(begin) {
-        Some(begun @ (Ok(_) | Err(Error::TooNew { .. }), _)) => begun,
-        _ => begin(Connection::open(address)?),
-    };
-    let outcome = now.and_then(|now| {
-        let ahead = ReadAhead::of(job.subject().as_slice(), &mut connection)?;
-        job.run(&mut Tables::new(&mut connection, now, &SystemClock).knowing(&ahead))?;
-        connection.commit()
-    });
-    let is_usable = match &outcome {
-        Ok(()) => true,
-        Err(Error::Unavailable(_)) => false,
-        Err(_) => connection.roll_back().is_ok(),
-    };
-    *kept = is_usable.then_some(connection);
-    outcome
-}
 
 async fn in_time<T, E: Into<Error>>(work: impl Future<Output = Result<T, E>>) -> Result<T> {
     within(TIMEOUT, work).await
