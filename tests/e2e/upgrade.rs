@@ -14,7 +14,7 @@ use serde_json::json;
 
 use crate::script::*;
 
-const FORMATS: [&str; 2] = ["format-1", "format-2"];
+const FORMATS: [&str; 3] = ["format-1", "format-2", "format-3"];
 
 /// The owner of the bot in the databases.
 const OWNER: i64 = 4242;

@@ -7,7 +7,8 @@ use std::{fs, path::Path, process::Command};
 use crate::postgres;
 
 /// Their names.
-pub const DATABASES: [&str; 4] = ["format-1", "format-1-waits", "format-2", "format-2-waits"];
+pub const DATABASES: [&str; 6] =
+    ["format-1", "format-1-waits", "format-2", "format-2-waits", "format-3", "format-3-waits"];
 
 /// Writes a copy of a SQLite file to `path`.
 pub fn restore_sqlite(name: &str, path: &Path) {
