@@ -60,12 +60,22 @@ pub async fn each_of_many_steps_stores_its_own_rows(store: Store) {
         let found = store.read(move |tables| tables.runs(&query, |run| (run.id, run.session))).await.unwrap();
         assert_eq!(found, [(run, key(&session(n)))]);
         let entries = store.read(move |tables| Ok(tables.entries(&key(&session(n)), Seq(0), 9)?)).await.unwrap();
-        assert_eq!((entries.len(), entries[0].body.text()), (2, text("ask", n).as_str().into()));
+        assert_eq!((entries.len(), entries[0].body.text()), (2, text("ask", n).as_str()));
         assert_eq!(start(n).await.0 == run, id(n).is_some(), "only a request with an id is a repeat");
     }))
     .await;
     let spent = store.read(|tables| Ok((tables.live_runs()?, tables.queue_depth()?))).await.unwrap();
     assert_eq!(spent, (150, 0));
+}
+
+/// A group that fails is done again job by job, so only the server's transaction ids show that it has not.
+#[tokio::test]
+async fn steps_share_commits_on_postgres_however_long_their_texts() {
+    let Some(url) = baton_testkit::postgres::database() else { return };
+    each_of_many_steps_stores_its_own_rows(open(&Database::Postgres(url.clone())).await).await;
+    let shared =
+        "SELECT COUNT(DISTINCT xmin::text) < COUNT(*) FROM run_index WHERE words LIKE repeat('so. ', 80) || '%'";
+    assert_eq!(psql(&url, shared), "t");
 }
 
 #[tokio::test]
